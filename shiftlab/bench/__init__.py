@@ -1,0 +1,1 @@
+"""The benchmark behind `shiftlab bench`: our training loop beside peers that do the same arithmetic."""

@@ -1,0 +1,152 @@
+"""Each line of the benchmark: what is timed, against which peer, and how."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import accumulate, product
+from statistics import median
+from typing import Any
+
+import torch
+from torch.profiler import ProfilerActivity, profile
+from torch_geometric.data import Data
+
+from shiftlab.bench import peers
+from shiftlab.comparison import compare
+from shiftlab.data.catalogue import load
+from shiftlab.data.splits import split
+from shiftlab.errors import unknown
+from shiftlab.task import prepare, resolve_device
+from shiftlab.training import fit
+
+Trainer = Callable[[int], list[float]]
+"""Trains a fresh model for some epochs and returns the seconds that each took."""
+
+GRAPHS = {
+    "cora": "public",
+    "citeseer": "public",
+    "pubmed": "public",
+    "actor": "per-class",
+    "chameleon": "dense",
+    "squirrel": "dense",
+}
+_ROUNDS, _WARM_UP, _SEEDS = 3, 2, 10
+_LOOK = {"hidden": peers.HIDDEN, "dropout": peers.DROPOUT, "lr": 0.01, "weight_decay": 5e-4, "patience": None}
+
+
+def peak_megabytes(run: Callable[[], object], device: torch.device) -> float:
+    """The most memory that tensors made during `run` hold at one time."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        run()
+        return (torch.cuda.max_memory_allocated(device) - before) / 1e6
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True, acc_events=True) as trace:
+        run()
+    changes = [e for e in trace.profiler.kineto_results.events() if e.name() == "[memory]"]
+    return max(accumulate(e.nbytes() for e in sorted(changes, key=lambda e: e.start_ns()))) / 1e6
+
+
+class Bench:
+    """The comparisons on one graph. `epochs` is the length of a run; slow peers get shorter ones."""
+
+    def __init__(self, data: Data, kind: str | None, device: torch.device, epochs: int) -> None:
+        self.data, self.split, self.device, self.epochs = data, split(data, kind), device, epochs
+        self.prepared = prepare(data, device)
+
+    def ours(self, model: str, **options: Any) -> Trainer:
+        run = partial(fit, model, self.prepared, self.split, normalize=False, **_LOOK, **options)
+        return lambda epochs: run(epochs=epochs).history["seconds"].tolist()
+
+    def peer(self, model: Callable[[int, int], peers.Peer], csr_x: bool = False, csr_edges: bool = False) -> Trainer:
+        given = peers.Inputs.of(self.data, self.split, self.device, csr_x, csr_edges)
+        return lambda epochs: peers.train(model(self.data.num_features, self.prepared.classes), given, epochs)
+
+    @cached_property
+    def fastest(self) -> tuple[bool, bool]:
+        """Whether PyG's GCN is fastest here with CSR features, and with a CSR adjacency."""
+        return min(product((False, True), repeat=2), key=lambda c: median(self.peer(peers.GCN, *c)(8)[_WARM_UP:]))
+
+    def epoch_race(self, ours: Trainer, peer: Trainer, short: bool = True) -> dict[str, float]:
+        """Median milliseconds an epoch. The two take turns, so that a slow spell on the machine hits both."""
+        mine, theirs = [], []
+        for _ in range(_ROUNDS):
+            mine += ours(_WARM_UP + self.epochs)[_WARM_UP:]
+            theirs += peer(_WARM_UP + (max(self.epochs // 20, 1) if short else self.epochs))[_WARM_UP:]
+        return {
+            "ours_ms": 1e3 * median(mine),
+            "peer_ms": 1e3 * median(theirs),
+            "ours_mb": peak_megabytes(partial(ours, 2), self.device),
+            "peer_mb": peak_megabytes(partial(peer, 2), self.device),
+        }
+
+    def seeds_race(self) -> dict[str, float]:
+        """Wall-clock milliseconds for ten runs, with each side preparing the graph once."""
+        layout, start = self.fastest, time.perf_counter()
+        compare("gcn", self.data, self.split, _SEEDS, self.device, epochs=self.epochs, **_LOOK)
+        middle = time.perf_counter()
+        peer = self.peer(peers.GCN, *layout)
+        for _ in range(_SEEDS):
+            peer(self.epochs)
+        return {"ours_ms": 1e3 * (middle - start), "peer_ms": 1e3 * (time.perf_counter() - middle)}
+
+    def fastest_peer(self) -> str:
+        csr_x, csr_edges = self.fastest
+        return f"GCNConv, {'CSR adjacency' if csr_edges else 'edge list'}, {'CSR' if csr_x else 'dense'} features"
+
+    def measure(self, work: str) -> dict[str, Any]:
+        if work == "gcn-ten-seeds":
+            return {"peer": self.fastest_peer(), **self.seeds_race()}
+        if work == "gcn-fastest":
+            peer = self.peer(peers.GCN, *self.fastest)
+            return {"peer": self.fastest_peer(), **self.epoch_race(self.ours("gcn"), peer)}
+        if work == "shift-gcn":
+            return {"peer": "shiftlab's GCN", **self.epoch_race(self.ours(work), self.ours("gcn"), short=False)}
+        label, model, options, peer_model, csr_x = _AGAINST_EDGE_LISTS[work]
+        described = f"{label}, edge list, {'CSR' if csr_x else 'dense'} features"
+        return {"peer": described, **self.epoch_race(self.ours(model, **options), self.peer(peer_model, csr_x))}
+
+
+_AGAINST_EDGE_LISTS: dict[str, tuple[str, str, dict[str, Any], Callable[[int, int], peers.Peer], bool]] = {
+    "gcn": ("GCNConv", "gcn", {}, peers.GCN, False),
+    "gcn-input-dropout": ("GCNConv", "gcn", {"input_dropout": 0.5}, partial(peers.GCN, input_dropout=True), False),
+    "es-gnn": ("gather and scatter", "es-gnn", {"layers": 2}, peers.ESGNN, False),
+    "gat": ("GATConv", "gat", {}, peers.GAT, False),
+    "fagcn": ("FAConv", "fagcn", {"layers": 2}, peers.FAGCN, False),
+    "es-gnn-csr-peer": ("gather and scatter", "es-gnn", {"layers": 2}, peers.ESGNN, True),
+    "gat-csr-peer": ("GATConv", "gat", {}, peers.GAT, True),
+    "fagcn-csr-peer": ("FAConv", "fagcn", {"layers": 2}, peers.FAGCN, True),
+}
+WORKS = ["gcn-fastest", "gcn-ten-seeds", "shift-gcn", *_AGAINST_EDGE_LISTS]
+
+
+def against_peers(graphs: Sequence[str], works: Sequence[str], device: str, epochs: int) -> Iterator[dict[str, Any]]:
+    """One row for each graph and kind of work. `ratio` is the peer's time over ours."""
+    for work in works:
+        if work not in WORKS:
+            raise unknown("work", work, WORKS)
+    where = resolve_device(device)
+    for name in graphs:
+        bench = Bench(load(name), GRAPHS.get(name), where, epochs)
+        for work in works:
+            row = {"work": work, "graph": name, **bench.measure(work)}
+            yield row | {"ratio": row["peer_ms"] / row["ours_ms"]}
+
+
+def scaling(sizes: Sequence[int], device: str) -> Iterator[dict[str, Any]]:
+    """Time and memory on generated graphs of degree 10. With 60% of the nodes in training, no row is spared."""
+    where = resolve_device(device)
+    for nodes in sizes:
+        data = load("synthetic-words", nodes=nodes, vocabulary=10_000, degree=10, sparse=True)
+        start = time.perf_counter()
+        bench = Bench(data, "dense", where, epochs=3)
+        preparing = time.perf_counter() - start
+        for model in ("gcn", "es-gnn"):
+            trainer = bench.ours(model)
+            yield {
+                "work": model,
+                "nodes": nodes,
+                "prepare_ms": 1e3 * preparing,
+                "ours_ms": 1e3 * median(trainer(_WARM_UP + bench.epochs)[_WARM_UP:]),
+                "ours_mb": peak_megabytes(partial(trainer, 2), where),
+            }

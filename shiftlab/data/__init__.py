@@ -1,0 +1,1 @@
+"""Benchmark graphs, generators, splits and statistics."""

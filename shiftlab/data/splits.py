@@ -1,0 +1,133 @@
+"""Training, validation and test nodes, under the protocols of the two papers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Generator, Tensor
+from torch_geometric.data import Data
+
+from shiftlab import _options
+from shiftlab._options import Count, Rate, Seed
+from shiftlab.data.matrices import labels
+from shiftlab.errors import ShiftlabError, unknown
+
+_PARTS = ("train", "val", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Three disjoint sets of node indices. Boolean masks and lists are converted to index tensors."""
+
+    train: Tensor
+    val: Tensor
+    test: Tensor
+
+    def __post_init__(self) -> None:
+        for part in _PARTS:
+            nodes = torch.as_tensor(getattr(self, part)).cpu()
+            if nodes.dim() != 1 or (nodes.is_floating_point() and len(nodes)):
+                raise ShiftlabError(f"The {part} nodes must be a list of indices or a one-dimensional mask.")
+            nodes = nodes.nonzero().flatten() if nodes.dtype == torch.bool else nodes.long()
+            if len(nodes) == 0:
+                raise ShiftlabError(f"The split has no {part} nodes. Label more nodes or choose another split.")
+            object.__setattr__(self, part, nodes)
+        nodes, counts = torch.cat([self.train, self.val, self.test]).unique(return_counts=True)
+        if (counts > 1).any():
+            raise ShiftlabError(f"The split overlaps: node {int(nodes[counts > 1][0])} is listed more than once.")
+
+    def __repr__(self) -> str:
+        return f"Split({', '.join(f'{part}={len(getattr(self, part))} nodes' for part in _PARTS)})"
+
+
+def split(data: Data, kind: str | None = None, seed: int = 0, **options: Any) -> Split:
+    """Divide the labelled nodes of `data`. Without a `kind`, the graph's usual split is used.
+
+    - `public`: the one stored split. `given`: stored split number `seed`, wrapping round.
+    - `first-per-class`, `per-class`: the first, or random, `per_class` nodes of each class for training;
+      the rest of each class is halved.
+    - `sparse`: `per_class` random nodes of each class, then 500 for validation and 1,000 for testing.
+    - `dense`: a random `label_rate` of the nodes for training, and the rest halved.
+    """
+    kind = default_kind(data) if kind is None else kind
+    if kind not in KINDS:
+        raise unknown("split", kind, KINDS)
+    _options.require("seed", seed, Seed)
+    options = _options.distribute(options, f"the {kind} split", KINDS[kind])[0]
+    return KINDS[kind](data, Generator().manual_seed(int(seed)), **options)
+
+
+def default_kind(data: Data) -> str:
+    return getattr(data, "default_split", "given" if "train_mask" in data else "dense")
+
+
+def _stored(data: Data) -> list[Tensor]:
+    """The masks of `data`, each as [nodes, splits]."""
+    masks = []
+    for part in _PARTS:
+        mask = getattr(data, f"{part}_mask", None)
+        if mask is None:
+            raise ShiftlabError(f"This graph stores no {part}_mask. Use the dense, sparse or per-class split.")
+        if mask.dim() not in (1, 2) or len(mask) != data.num_nodes:
+            raise ShiftlabError(f"{part}_mask has shape {list(mask.shape)}; it needs one row for each node.")
+        masks.append(mask.bool().reshape(len(mask), -1))
+    return masks
+
+
+def _given(data: Data, rng: Generator) -> Split:
+    return Split(*(mask[:, rng.initial_seed() % mask.shape[1]] for mask in _stored(data)))
+
+
+def _public(data: Data, rng: Generator) -> Split:
+    if (count := _stored(data)[0].shape[1]) > 1:
+        raise ShiftlabError(f"This graph has no public split, but {count} stored ones. Use the given split.")
+    return _given(data, rng)
+
+
+def _shuffled(nodes: Tensor, rng: Generator | None) -> Tensor:
+    return nodes if rng is None else nodes[torch.randperm(len(nodes), generator=rng)]
+
+
+def _by_class(data: Data, rng: Generator | None, per_class: int | None) -> tuple[Tensor, list[Tensor]]:
+    """The training nodes, and what is left of each class."""
+    y, size = labels(data), per_class or getattr(data, "labels_per_class", 20)
+    members = [_shuffled((y == c).nonzero().flatten(), rng) for c in y[y >= 0].unique()]
+    return torch.cat([nodes[:size] for nodes in members]), [nodes[size:] for nodes in members]
+
+
+def _per_class(data: Data, rng: Generator | None, *, per_class: Count | None = None) -> Split:
+    train, rest = _by_class(data, rng, per_class)
+    val, test = zip(*(nodes.tensor_split([len(nodes) // 2]) for nodes in rest), strict=True)
+    return Split(train, torch.cat(val), torch.cat(test))
+
+
+def _first_per_class(data: Data, rng: Generator, *, per_class: Count | None = None) -> Split:
+    return _per_class(data, None, per_class=per_class)
+
+
+def _sparse(data: Data, rng: Generator, *, per_class: Count | None = None) -> Split:
+    train, by_class = _by_class(data, rng, per_class)
+    rest = _shuffled(torch.cat(by_class), rng)
+    if len(rest) <= 500:
+        raise ShiftlabError(
+            f"The sparse split needs over 500 labelled nodes beyond the training set, and this graph has "
+            f"{len(rest)}. Use the per-class or dense split."
+        )
+    return Split(train, rest[:500], rest[500:1500])
+
+
+def _dense(data: Data, rng: Generator, *, label_rate: Rate = 0.6) -> Split:
+    nodes = _shuffled((labels(data) >= 0).nonzero().flatten(), rng)
+    size = round(label_rate * len(nodes))
+    return Split(*nodes.tensor_split([size, (size + len(nodes)) // 2]))
+
+
+KINDS: dict[str, Callable[..., Split]] = {
+    "public": _public,
+    "given": _given,
+    "first-per-class": _first_per_class,
+    "per-class": _per_class,
+    "sparse": _sparse,
+    "dense": _dense,
+}

@@ -1,0 +1,109 @@
+"""Generated graphs. They need no download, and time and memory grow linearly with their size."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch_geometric.data import Data
+
+from shiftlab._options import Count, NonNegative, Positive, Seed, Share
+from shiftlab.data.matrices import undirected
+from shiftlab.errors import ShiftlabError
+from shiftlab.ops import csr_tensor
+
+_MAX_DENSE_CELLS = 500_000_000
+_MAX_DRAWS = 100_000_000
+_STRAY_LINK = 1e-5  # ES-GNN's q, at its 1,200 nodes
+
+
+def words(
+    *,
+    nodes: Count = 1500,
+    classes: Count = 5,
+    vocabulary: Count = 2000,
+    words_per_node: Count = 16,
+    topicality: Share = 0.35,
+    homophily: Share = 0.8,
+    degree: NonNegative = 4.0,
+    sparse: bool = False,
+    seed: Seed = 0,
+) -> Data:
+    """Documents as 0/1 bags of words, linked within their class with probability `homophily`.
+
+    Word w belongs to the topic of class w mod `classes`. A node draws `words_per_node` words, repeats
+    merging: each from its own topic with probability `topicality`, otherwise from any topic. Within a
+    topic, a word's frequency falls with the square root of its rank. `sparse` stores x as a CSR tensor.
+    """
+    if classes < 2 or min(nodes, vocabulary) < classes:
+        raise ShiftlabError("A generated graph needs two or more classes, and a node and a word for each.")
+    _refuse_if_huge(nodes * (words_per_node + degree), 0 if sparse else nodes * vocabulary, "pass sparse=True")
+    rng = np.random.default_rng(seed)
+    y = np.arange(nodes) % classes
+
+    owner = np.repeat(np.arange(nodes), words_per_node)
+    topic = np.where(rng.random(len(owner)) < topicality, y[owner], rng.integers(classes, size=len(owner)))
+    rank = (rng.random(len(owner)) ** 2 * _members(vocabulary, classes, topic)).astype(np.int64)
+    bag = sp.csr_array((np.ones(len(owner), dtype=bool), (owner, rank * classes + topic)), (nodes, vocabulary))
+    starts, columns = torch.from_numpy(bag.indptr).long(), torch.from_numpy(bag.indices).long()
+    x = csr_tensor(starts, columns, torch.ones(bag.nnz), bag.shape)
+
+    i = rng.integers(nodes, size=round(nodes * degree / 2))
+    step = np.where(rng.random(len(i)) < homophily, 0, rng.integers(1, classes, size=len(i)))
+    j = _any_member(rng, nodes, classes, (y[i] + step) % classes)
+    edge_index = undirected(np.stack([i, j]), nodes)
+    return Data(x if sparse else x.to_dense(), edge_index, y=torch.from_numpy(y), default_split="per-class")
+
+
+def two_attributes(
+    *,
+    homophily: Share = 0.5,
+    nodes: Count = 1200,
+    features: Count = 500,
+    degree: Positive = 20.0,
+    signal: NonNegative = 0.08,
+    seed: Seed = 0,
+) -> Data:
+    """ES-GNN's synthetic graphs (its Section 6.1.1): three classes crossed with three irrelevant groups.
+
+    A pair is linked with probability P_E if it shares the class, otherwise with P_I if it shares the
+    `group`, otherwise almost never. P_E and P_I are solved from `homophily` and `degree`. Features add a
+    Gaussian vector for the class to one for the group. The paper leaves these open: here the noise has unit
+    variance and the means are drawn with standard deviation `signal`, which puts an MLP well between
+    chance and a perfect score.
+    """
+    _refuse_if_huge(nodes * degree, nodes * features, "ask for fewer features")
+    size = nodes // 9  # each (class, group) cell is a residue modulo 9
+    if degree * max(homophily / 3, (1 - homophily) / 2) > size - 1:
+        raise ShiftlabError(f"{nodes} nodes are too few for degree {degree}. Add nodes or lower the degree.")
+    rng = np.random.default_rng(seed)
+    y, group = np.arange(nodes) % 3, np.arange(nodes) // 3 % 3
+    p_explicit, p_implicit = degree * homophily / (nodes / 3 - 1), degree * (1 - homophily) / (2 * nodes / 9)
+
+    edges = []
+    for a, b in zip(*np.triu_indices(9), strict=True):
+        p = p_explicit if y[a] == y[b] else p_implicit if group[a] == group[b] else _STRAY_LINK * 1200 / nodes
+        rows, columns = _members(nodes, 9, a), _members(nodes, 9, b)
+        cells = rng.choice(rows * columns, rng.binomial(rows * columns, p), replace=False)
+        pairs = np.stack([cells // columns * 9 + a, cells % columns * 9 + b])
+        edges.append(pairs[:, pairs[0] < pairs[1]] if a == b else pairs)
+
+    class_means, group_means = signal * rng.standard_normal((2, 3, features))
+    x = class_means[y] + group_means[group] + rng.standard_normal((nodes, features))
+    edge_index = undirected(np.hstack(edges), nodes)
+    y, group = torch.from_numpy(y), torch.from_numpy(group)  # type: ignore[assignment]
+    return Data(torch.from_numpy(x).float(), edge_index, y=y, group=group, default_split="dense")
+
+
+def _members(total: int, modulus: int, residue: np.ndarray) -> np.ndarray:
+    """How many of 0, ..., total − 1 have this residue."""
+    return (total - residue + modulus - 1) // modulus
+
+
+def _any_member(rng: np.random.Generator, total: int, modulus: int, residue: np.ndarray) -> np.ndarray:
+    return rng.integers(_members(total, modulus, residue)) * modulus + residue
+
+
+def _refuse_if_huge(draws: float, dense_cells: int, remedy: str) -> None:
+    if draws > _MAX_DRAWS:
+        raise ShiftlabError(f"A generated graph is limited to {_MAX_DRAWS:,} words and edge ends. Ask for fewer.")
+    if dense_cells > _MAX_DENSE_CELLS:
+        raise ShiftlabError(f"Dense features are limited to {_MAX_DENSE_CELLS:,} cells: {remedy}.")
