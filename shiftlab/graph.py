@@ -26,6 +26,12 @@ def normalised(matrix: sp.csr_array, left: float = 0.5, right: float = 0.5) -> s
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def row_normalised(features: sp.csr_array | np.ndarray) -> sp.csr_array | np.ndarray:
+    """Each row divided by the sum of its absolute values. Empty rows stay empty."""
+    sums = abs(features).sum(axis=1, dtype=np.float64)
+    return sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ features
+
+
 class Graph:
     """Features `x`, the operators `A`, `S`, `P` and `R`, and the `targets`: the nodes whose logits are wanted.
 

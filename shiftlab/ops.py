@@ -108,6 +108,11 @@ class Sparse:
     def row_sums(self) -> Tensor:
         return _RowSums.apply(self.values, self.pattern)
 
+    def scaled(self, left: Tensor, right: Tensor) -> Sparse:
+        """diag(left) · matrix · diag(right)."""
+        at = self.pattern
+        return self.with_values(self.values * _AtRows.apply(left, at) * right.index_select(0, at.columns))
+
     def laplacian_form(self, z: Tensor) -> Tensor:
         """Σ w_ij ‖z_i − z_j‖² over the entries w of this matrix, which must be symmetric."""
         return _LaplacianForm.apply(self.values, z, self.pattern)
@@ -133,9 +138,7 @@ class Sparse:
         dense = dense.detach().contiguous()
         if dense.is_cpu and dense.shape[1] >= _BAG_WIDTH:
             at, weights = self.pattern, self.values.detach()
-            return F.embedding_bag(
-                at.columns, dense, at.starts, mode="sum", per_sample_weights=weights, include_last_offset=True
-            )
+            return torch.embedding_bag(dense, at.columns, at.starts, False, 0, False, weights, True)[0]  # sums
         return self._tensor @ dense
 
 

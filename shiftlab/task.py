@@ -13,7 +13,7 @@ from shiftlab.graph import Graph
 
 
 def accuracy(logits: Tensor, y: Tensor) -> Tensor:
-    return (logits.max(dim=1).indices == y).sum().double() / len(y)
+    return (logits.max(dim=1).indices == y).mean(dtype=torch.float64)
 
 
 def roc_auc(logits: Tensor, y: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from shiftlab._adam import Adam
 from shiftlab._options import Seed, require
 from shiftlab.data import splits
 from shiftlab.data.splits import Split
@@ -45,14 +46,18 @@ class Run:
     _model: Model = field(repr=False)
     _graph: Graph = field(repr=False)
 
+    def logits(self) -> Tensor:
+        """The model's output [nodes, classes], on the CPU."""
+        with torch.no_grad():
+            return self._model.eval().logits(self._graph).cpu()
+
     def predict_proba(self) -> Tensor:
         """Class probabilities [nodes, classes], on the CPU."""
-        with torch.no_grad():
-            return self._model.eval().logits(self._graph).softmax(dim=1).cpu()
+        return self.logits().softmax(dim=1)
 
     def predict(self) -> Tensor:
         """The predicted class of every node, on the CPU."""
-        return self.predict_proba().argmax(dim=1)
+        return self.logits().argmax(dim=1)
 
 
 def fit(
@@ -106,7 +111,7 @@ def _score(model: Model, part: Labelled, metric: str) -> float:
     model.eval()
     with torch.no_grad():
         logits = model.logits(part.graph)
-        return float(METRICS[metric](logits, part.y) + 0 * logits.sum())
+        return float(METRICS[metric](logits, part.y).add_(logits.sum(), alpha=0))
 
 
 def _train(
@@ -120,7 +125,7 @@ def _train(
     for _ in model.stages(task):
         if not (groups := model.parameter_groups()):
             raise ShiftlabError("This model has no parameters to train.")
-        optimizer = torch.optim.Adam(groups, schedule.lr, weight_decay=schedule.weight_decay, fused=True)
+        optimizer = Adam(groups, schedule.lr, schedule.weight_decay)
         first = len(scores)
         for epoch in range(first + 1, first + schedule.epochs + 1):
             start = time.perf_counter()

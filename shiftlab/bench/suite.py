@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, product
+from itertools import product
 from statistics import median
 from typing import Any
 
 import torch
-from torch.profiler import ProfilerActivity, profile
 from torch_geometric.data import Data
 
 from shiftlab.bench import peers
+from shiftlab.bench.memory import peak_megabytes
 from shiftlab.comparison import compare
 from shiftlab.data.catalogue import load
 from shiftlab.data.splits import split
@@ -30,25 +30,12 @@ GRAPHS = {
     "chameleon": "dense",
     "squirrel": "dense",
 }
-_ROUNDS, _WARM_UP, _SEEDS = 3, 2, 10
+_ROUNDS, _TURN_SECONDS, _WARM_UP, _SEEDS = 3, 0.5, 2, 10
 _LOOK = {"hidden": peers.HIDDEN, "dropout": peers.DROPOUT, "lr": 0.01, "weight_decay": 5e-4, "patience": None}
 
 
-def peak_megabytes(run: Callable[[], object], device: torch.device) -> float:
-    """The most memory that tensors made during `run` hold at one time."""
-    if device.type == "cuda":
-        torch.cuda.reset_peak_memory_stats(device)
-        before = torch.cuda.memory_allocated(device)
-        run()
-        return (torch.cuda.max_memory_allocated(device) - before) / 1e6
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True, acc_events=True) as trace:
-        run()
-    changes = [e for e in trace.profiler.kineto_results.events() if e.name() == "[memory]"]
-    return max(accumulate(e.nbytes() for e in sorted(changes, key=lambda e: e.start_ns()))) / 1e6
-
-
 class Bench:
-    """The comparisons on one graph. `epochs` is the length of a run; slow peers get shorter ones."""
+    """The comparisons on one graph. `epochs` is the length of a run; an epoch race stops slow ones sooner."""
 
     def __init__(self, data: Data, kind: str | None, device: torch.device, epochs: int) -> None:
         self.data, self.split, self.device, self.epochs = data, split(data, kind), device, epochs
@@ -67,17 +54,19 @@ class Bench:
         """Whether PyG's GCN is fastest here with CSR features, and with a CSR adjacency."""
         return min(product((False, True), repeat=2), key=lambda c: median(self.peer(peers.GCN, *c)(8)[_WARM_UP:]))
 
-    def epoch_race(self, ours: Trainer, peer: Trainer, short: bool = True) -> dict[str, float]:
+    def epoch_race(self, ours: Trainer, peer: Trainer) -> dict[str, float]:
         """Median milliseconds an epoch. The two take turns, so that a slow spell on the machine hits both."""
-        mine, theirs = [], []
+        mine: list[float] = []
+        theirs: list[float] = []
         for _ in range(_ROUNDS):
-            mine += ours(_WARM_UP + self.epochs)[_WARM_UP:]
-            theirs += peer(_WARM_UP + (max(self.epochs // 20, 1) if short else self.epochs))[_WARM_UP:]
+            for trainer, seconds in ((ours, mine), (peer, theirs)):
+                length = min(self.epochs, max(round(_TURN_SECONDS / median(seconds or trainer(2)[1:])), 1))
+                seconds += trainer(1 + length)[1:]  # the first epoch builds the caches
         return {
             "ours_ms": 1e3 * median(mine),
             "peer_ms": 1e3 * median(theirs),
-            "ours_mb": peak_megabytes(partial(ours, 2), self.device),
-            "peer_mb": peak_megabytes(partial(peer, 2), self.device),
+            "ours_mb": peak_megabytes(partial(ours, 1)),
+            "peer_mb": peak_megabytes(partial(peer, 1)),
         }
 
     def seeds_race(self) -> dict[str, float]:
@@ -101,7 +90,7 @@ class Bench:
             peer = self.peer(peers.GCN, *self.fastest)
             return {"peer": self.fastest_peer(), **self.epoch_race(self.ours("gcn"), peer)}
         if work == "shift-gcn":
-            return {"peer": "shiftlab's GCN", **self.epoch_race(self.ours(work), self.ours("gcn"), short=False)}
+            return {"peer": "shiftlab's GCN", **self.epoch_race(self.ours(work), self.ours("gcn"))}
         label, model, options, peer_model, csr_x = _AGAINST_EDGE_LISTS[work]
         described = f"{label}, edge list, {'CSR' if csr_x else 'dense'} features"
         return {"peer": described, **self.epoch_race(self.ours(model, **options), self.peer(peer_model, csr_x))}
@@ -148,5 +137,5 @@ def scaling(sizes: Sequence[int], device: str) -> Iterator[dict[str, Any]]:
                 "nodes": nodes,
                 "prepare_ms": 1e3 * preparing,
                 "ours_ms": 1e3 * median(trainer(_WARM_UP + bench.epochs)[_WARM_UP:]),
-                "ours_mb": peak_megabytes(partial(trainer, 2), where),
+                "ours_mb": peak_megabytes(partial(trainer, 1)),
             }

@@ -1,13 +1,12 @@
 """What the training loop asks of a model."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import torch.nn.functional as F
-from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 
-from shiftlab.graph import Graph
+from shiftlab.graph import Graph, row_normalised
 from shiftlab.layers import Linear
 from shiftlab.task import Task
 
@@ -32,7 +31,12 @@ class Model(nn.Module):
         """The graph that `logits` is given. Keep costly results in `graph.cached`."""
         if not self.normalize:
             return graph
-        return graph.cached("row-normalised", lambda: graph.with_features(normalize(graph.features, "l1")))
+        return graph.cached("row-normalised", lambda: graph.with_features(row_normalised(graph.features)))
+
+    def train(self, mode: bool = True) -> Self:
+        for module in self.modules():
+            vars(module)["training"] = mode  # Module.__setattr__ would take a tenth of a small epoch
+        return self
 
     def loss(self, task: Task) -> Tensor:
         return F.cross_entropy(self.logits(task.train.graph), task.train.y)

@@ -34,8 +34,8 @@ class Step:
 
 def aggregate(A_s: Sparse, z: Tensor, z0: Tensor, eps: float) -> Tensor:
     """Eq. 3: ε·Z⁰ + (1 − ε)·D^-½ A_s D^-½ Z."""
-    d = A_s.row_sums().clamp(min=1).rsqrt()[:, None]
-    return torch.addcmul(eps * z0, (1 - eps) * d, A_s @ (d * z))
+    d = A_s.row_sums().clamp(min=1).rsqrt()
+    return (A_s.scaled((1 - eps) * d, d) @ z).add_(z0, alpha=eps)
 
 
 def icr(A: Sparse, z_ir: Tensor, y: Tensor, form: str) -> Tensor:
@@ -86,7 +86,7 @@ class ESGNN(Model):
     def steps(self, graph: Graph) -> Iterator[Step]:
         """Algorithm 1, lines 1 to 19, one layer at a time."""
         A, z0 = graph.A, self.dropout(self.encode(self.input_dropout(graph.x)).relu())  # Eq. 1
-        z_r, z_ir = z0_r, z0_ir = z0.chunk(2, dim=1)
+        z_r, z_ir = z0_r, z0_ir = [half.contiguous() for half in z0.chunk(2, dim=1)]
         for k in range(self.depth):
             alpha = self.alpha(k, z_r, z_ir, graph) if self.scores else torch.zeros_like(A.values)
             if self.symmetric:

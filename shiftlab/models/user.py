@@ -1,6 +1,7 @@
 """A user's own module, made to fit the training loop."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,11 @@ class UserModel(Model):
     def __init__(self, module: nn.Module, classes: int) -> None:
         super().__init__()
         self.module, self.classes = module, classes
+
+    def train(self, mode: bool = True) -> Self:
+        self.training = mode
+        self.module.train(mode)  # which its author may have overridden
+        return self
 
     def logits(self, graph: Graph) -> Tensor:
         x = graph.cached("dense x", lambda: graph.x.to_dense() if isinstance(graph.x, Sparse) else graph.x)

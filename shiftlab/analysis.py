@@ -1,0 +1,149 @@
+"""Measurements on trained models, and honest summaries of repeated runs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from scipy import stats
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from shiftlab.data.splits import Split
+from shiftlab.data.statistics import feature_types
+from shiftlab.errors import ShiftlabError, unknown
+from shiftlab.models.base import Model
+from shiftlab.models.es_gnn import ESGNN
+from shiftlab.training import Run, fit
+
+__all__ = [
+    "EdgeSplit",
+    "Estimate",
+    "block_contrast",
+    "correlations",
+    "dirichlet_energy",
+    "edge_splits",
+    "estimate",
+    "gradient_history",
+    "paired",
+    "summarise",
+]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over `runs` runs, their standard deviation, and the mean's 95% interval (Student's t).
+
+    One run has no spread: `std`, `low` and `high` are then NaN.
+    """
+
+    mean: float
+    std: float
+    low: float
+    high: float
+    runs: int
+
+    @property
+    def sign(self) -> int:
+        """+1 or −1 if the whole interval lies on that side of zero; 0, a tie, otherwise."""
+        return int(self.low > 0) - int(self.high < 0)
+
+
+def estimate(values: ArrayLike) -> Estimate:
+    """Summarise repeated measurements."""
+    series = pd.Series(np.asarray(values, dtype=float)).dropna()
+    margin = stats.t.ppf(0.975, len(series) - 1) * series.sem()
+    mean = float(series.mean())
+    return Estimate(mean, float(series.std()), float(mean - margin), float(mean + margin), len(series))
+
+
+def summarise(table: pd.DataFrame, by: str | list[str] = "model", value: str = "test") -> pd.DataFrame:
+    """The `estimate` of a column in each group: columns mean, std, low, high and runs."""
+    groups = table.groupby(by, sort=False)[value]
+    return pd.DataFrame([vars(estimate(values)) for _, values in groups], index=groups.size().index)
+
+
+def paired(table: pd.DataFrame, a: str, b: str, value: str = "test") -> Estimate:
+    """Model `a` minus model `b` in a table from `compare`, seed by seed."""
+    wide = table.pivot(index="seed", columns="model", values=value)
+    for name in (a, b):
+        if name not in wide:
+            raise unknown("model in this table:", name, wide.columns)
+    return estimate(wide[a] - wide[b])
+
+
+def gradient_history(model: str, data: Data, split: Split, **options: Any) -> pd.DataFrame:
+    """Train, and record the size of the first layer's loss gradient for each type of feature (Figure 5).
+
+    One row for each `epoch` and `type` (T1 to T4): the `mean` and `std`, over the type's features, of the
+    norm of that feature's row of ∇W. Weight decay is not included. `options` go to `fit`.
+    """
+    types, norms = feature_types(data, split).numpy(), []
+
+    def record(_epoch: int, network: nn.Module) -> None:
+        assert isinstance(network, Model)
+        gradient = network.linear_maps()[0].weight.grad
+        if gradient is None or len(gradient) != len(types):
+            raise ShiftlabError(f"{model} does not start with a linear map of X. Choose a model that does.")
+        norms.append(gradient.norm(dim=1))
+
+    fit(model, data, split, callback=record, **options)
+    sizes, epochs = torch.stack(norms).cpu().numpy(), np.arange(1, len(norms) + 1)
+    parts = {f"T{t}": sizes[:, types == t] for t in np.unique(types)}
+    frames = [pd.DataFrame({"epoch": epochs, "type": t, "mean": p.mean(1), "std": p.std(1)}) for t, p in parts.items()]
+    return pd.concat(frames, ignore_index=True)
+
+
+@dataclass(frozen=True)
+class EdgeSplit:
+    """One ES-GNN layer: the weights `a_r` + `a_ir` = 1 of each message `edge_index[0]` → `edge_index[1]`,
+    and the channels `z_r` and `z_ir` [nodes, hidden/2] after it."""
+
+    edge_index: Tensor
+    a_r: Tensor
+    a_ir: Tensor
+    z_r: Tensor
+    z_ir: Tensor
+
+
+def edge_splits(run: Run) -> list[EdgeSplit]:
+    """Look inside a trained ES-GNN: one `EdgeSplit` a layer, on the CPU, without dropout."""
+    if not isinstance(run.model, ESGNN):
+        raise ShiftlabError("Only ES-GNN splits edges. Pass a run of es-gnn or one of its variants.")
+    edges = run._graph.A.pattern
+    edge_index = torch.stack([edges.columns, edges.rows]).long().cpu()
+    with torch.no_grad():
+        steps = list(run.model.eval().steps(run._graph))
+    return [EdgeSplit(edge_index, *(t.cpu() for t in (s.A_r.values, s.A_ir.values, s.z_r, s.z_ir))) for s in steps]
+
+
+def correlations(z: Tensor) -> np.ndarray:
+    """Absolute Pearson correlations between the columns of `z`; NaN for a constant column, which has none."""
+    return pd.DataFrame(z.detach().cpu().double().numpy()).corr().abs().to_numpy()
+
+
+def block_contrast(correlation: np.ndarray) -> dict[str, float]:
+    """How block-wise the correlations of [Z_R ‖ Z_IR] are.
+
+    The mean correlation `within_r`, `within_ir` and `between` the channels; the `contrast`, which is the mean
+    of the first two minus the third; and the number of constant units, `dead_r` and `dead_ir`. Those are left
+    out, so a dead channel gives NaN and never counts as disentangled.
+    """
+    half, dead = len(correlation) // 2, np.isnan(np.diag(correlation))
+    pairs = np.where(np.eye(len(correlation), dtype=bool), np.nan, correlation)
+    blocks = (pairs[:half, :half], pairs[half:, half:], pairs[:half, half:])
+    r, ir, between = (float(pd.Series(block.ravel()).mean()) for block in blocks)
+    means = {"within_r": r, "within_ir": ir, "between": between, "contrast": (r + ir) / 2 - between}
+    return means | {"dead_r": int(dead[:half].sum()), "dead_ir": int(dead[half:].sum())}
+
+
+def dirichlet_energy(h: Tensor, edge_index: Tensor) -> float:
+    """The mean of ‖h_i − h_j‖² over edges, divided by the mean of ‖h_i‖² so that the scale of h cancels.
+
+    It is 0 when neighbours are identical, and about 2 for independent rows with mean zero.
+    """
+    h = h.double()
+    across = (h[edge_index[0]] - h[edge_index[1]]).square().sum(dim=1).mean()
+    return float(across / h.square().sum(dim=1).mean()) if across > 0 else 0.0

@@ -1,0 +1,88 @@
+"""Argument parsing only. Each command's work is in `shiftlab/commands/`, imported when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from shiftlab import __version__
+from shiftlab.errors import ShiftlabError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ShiftlabError(f"{message}. See '{self.prog} --help'.")
+
+
+def _add_graph(command: argparse.ArgumentParser) -> None:
+    command.add_argument("graph", nargs="?", help="a name from 'shiftlab datasets'")
+    command.add_argument("--split", help="public, given, first-per-class, per-class, sparse or dense")
+    own = command.add_argument_group("your own graph, in place of a name")
+    own.add_argument("--nodes", metavar="FILE", help="CSV or TSV with id, label, optionally split, and features")
+    own.add_argument("--edges", metavar="FILE", help="CSV or TSV with source and target")
+    own.add_argument("--text-column", metavar="NAME", help="a column of raw text to turn into a bag of words")
+    for role in ("id", "label", "split", "source", "target"):
+        own.add_argument(f"--{role}-column", metavar="NAME", help=f"the {role} column, if it has another name")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="shiftlab", description="Why graph neural networks fail: train, compare and rerun the book.")
+    parser.add_argument("--version", action="version", version=f"shiftlab {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def add(name: str, summary: str, json: bool = True, device: bool = False) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if json:
+            command.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
+        if device:
+            command.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+        return command
+
+    train = add("train", "train a model and score it", device=True)
+    _add_graph(train)
+    train.add_argument("--model", default="gcn", help="a name from 'shiftlab models' (default: gcn)")
+    train.add_argument("--seeds", type=int, default=1, metavar="N", help="runs, with seeds 0 to N-1 (default: 1)")
+    train.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="an option; may be repeated")
+    train.add_argument("--predictions", metavar="FILE", help="write id, label, predicted and confidence as CSV")
+
+    add("models", "list the models and their options")
+    add("datasets", "list the graphs")
+
+    figures = add("figures", "execute chapters and save each figure as PDF and PNG, with its data", json=False)
+    figures.add_argument("chapters", nargs="*", metavar="CHAPTER", help="a number or part of a name (default: all)")
+    figures.add_argument(
+        "-p", nargs=2, action="append", default=[], dest="parameters", metavar=("NAME", "VALUE"), help="a parameter"
+    )
+    figures.add_argument("--out", default="figures", metavar="DIR", help="where to write (default: figures)")
+    figures.add_argument("--update", action="store_true", help="store the new outputs in the book's own notebooks")
+
+    bench = add("bench", "time training beside PyG", device=True)
+    bench.add_argument("graphs", nargs="*", metavar="GRAPH", help="graphs to time (default: six benchmarks)")
+    bench.add_argument("--work", action="append", metavar="NAME", help="only this comparison; may be repeated")
+    bench.add_argument("--epochs", type=int, default=200, metavar="N", help="length of a run (default: 200)")
+    bench.add_argument(
+        "--scaling", nargs="*", type=int, metavar="NODES", help="time generated graphs of these sizes instead"
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Returns 0, or 2 after printing a user's mistake as one line."""
+    parser = _parser()
+    try:
+        args = parser.parse_args(argv)
+        if args.command is None:
+            parser.print_help()
+        else:
+            import_module(f"shiftlab.commands.{args.command}").run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ShiftlabError, OSError) as error:
+        print("shiftlab:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,95 @@
+"""What every chapter needs around its subject: its budget, computed sentences, tables and figures."""
+
+import io
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+from IPython.display import Image, Markdown, display
+from matplotlib.figure import Figure
+from torch_geometric.data import Data
+
+from shiftlab._files import replacing
+from shiftlab._options import Count, require
+from shiftlab.analysis import Estimate, estimate
+from shiftlab.data.catalogue import BENCHMARKS, load
+from shiftlab.errors import unknown
+
+__all__ = ["Chapter", "gap", "say", "score", "table"]
+
+T = TypeVar("T")
+_PROFILES = ("smoke", "book", "paper")
+_DPI = 130
+
+
+def say(text: str) -> None:
+    """Show Markdown, so that the numbers in a sentence come from the run that made the page."""
+    display(Markdown(text))
+
+
+def table(frame: pd.DataFrame) -> None:
+    """Show a DataFrame, index included, as a Markdown table."""
+    frame = frame.reset_index().rename(columns={"index": ""})
+    rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).fillna("").itertuples(index=False)]
+    say("\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in row) + " |" for row in rows))
+
+
+def score(values: Iterable[float]) -> str:
+    """Scores in [0, 1] as a percentage: the mean ± one standard deviation."""
+    runs = estimate(list(values))
+    return f"{100 * runs.mean:.1f}" + (f" ± {100 * runs.std:.1f}" if runs.runs > 1 else "")
+
+
+def gap(difference: Estimate) -> str:
+    """A paired difference in words: "a gain of", "a loss of" or "a tie", with its size and 95% interval."""
+    if difference.runs < 2:
+        return f"a difference of {100 * difference.mean:+.1f} points in a single run, which cannot be told from noise"
+    interval = f"95% interval {100 * difference.low:+.1f} to {100 * difference.high:+.1f}".replace("-", "−")
+    if difference.sign == 0:
+        return f"a tie ({100 * difference.mean:+.1f} points, {interval})".replace("-", "−")
+    return f"a {'gain' if difference.sign > 0 else 'loss'} of {100 * abs(difference.mean):.1f} points ({interval})"
+
+
+class Chapter:
+    """A chapter's parameters. With SHIFTLAB_PROFILE=smoke it shrinks them, so that tests take seconds.
+
+    `seeds` is the number of runs for each result, and `training` the options to pass on to `fit` or `compare`.
+    Figures are also written to the folder `out`, if one is given.
+    """
+
+    def __init__(self, seeds: int, epochs: int, device: str = "auto", out: str = "") -> None:
+        require("seeds", seeds, Count)
+        require("epochs", epochs, Count)
+        profile = os.environ.get("SHIFTLAB_PROFILE") or "book"
+        if profile not in _PROFILES:
+            raise unknown("SHIFTLAB_PROFILE", profile, _PROFILES)
+        self.smoke = profile == "smoke"
+        self.seeds, self.epochs = (min(seeds, 2), min(epochs, 4)) if self.smoke else (seeds, epochs)
+        self.training: dict[str, Any] = {"epochs": self.epochs, "device": device}
+        self._out = out
+
+    def load(self, name: str, **options: Any) -> Data:
+        """`shiftlab.load`. In the smoke profile a generated graph takes a benchmark's place, and the page says so."""
+        if self.smoke and name in BENCHMARKS:
+            say(f"**Smoke profile:** a small generated graph stands in for {name}. These results mean nothing.")
+            return load("synthetic-words", nodes=400, vocabulary=1500, words_per_node=6, degree=2.0)
+        return load(name, **options)
+
+    def sweep(self, values: Sequence[T]) -> list[T]:
+        """The values to try; only the first and the last in the smoke profile."""
+        return [values[0], values[-1]] if self.smoke and len(values) > 2 else list(values)
+
+    def show(self, figure: Figure, name: str, data: pd.DataFrame, caption: str, alt: str) -> None:
+        """Show a figure with its caption and alt text, and save it as PDF and PNG with its data as CSV."""
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": None})
+        display(Image(png.getvalue(), alt=alt))
+        say(f"*{caption}*")
+        if self._out:
+            for suffix in ("pdf", "png"):
+                with replacing(Path(self._out, f"{name}.{suffix}")) as scratch:
+                    figure.savefig(scratch, dpi=300)
+            with replacing(Path(self._out, f"{name}.csv")) as scratch:
+                data.to_csv(scratch, index=False)
