@@ -22,6 +22,7 @@ _HOMES = {
     "majority_rate": "data.statistics",
     "prepare": "task",
     "published": "data.published",
+    "read_graph": "data.tables",
     "shifted": "shift",
     "split": "data.splits",
     "z_value": "data.statistics",

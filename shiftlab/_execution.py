@@ -70,6 +70,8 @@ def _tidy(notebook: nbformat.NotebookNode, parameters: dict[str, Any]) -> None:
                 notebook.cells.remove(cell)
     for count, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), start=1):
         cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        if alts := [o.metadata["image/png"]["alt"] for o in cell.outputs if "image/png" in o.get("metadata", {})]:
+            cell.metadata["mystnb"] = {"image": {"alt": " ".join(alts)}}  # where the site reads alt text
         for part in (cell, *cell.outputs):
             if "execution_count" in part:
                 part.execution_count = count

@@ -47,6 +47,11 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="an option; may be repeated")
     train.add_argument("--predictions", metavar="FILE", help="write id, label, predicted and confidence as CSV")
 
+    diagnose = add("diagnose", "describe a graph, and say which remedy may help", device=True)
+    _add_graph(diagnose)
+    diagnose.add_argument("--html", metavar="FILE", help="also compare the remedies, and write one page about it all")
+    diagnose.add_argument("--seeds", type=int, default=5, metavar="N", help="runs of each remedy (default: 5)")
+
     add("models", "list the models and their options")
     add("datasets", "list the graphs")
 
@@ -65,6 +70,16 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument(
         "--scaling", nargs="*", type=int, metavar="NODES", help="time generated graphs of these sizes instead"
     )
+
+    assign = add("assign", "write the students' copies of the assignments", json=False)
+    assign.add_argument("folder", metavar="DIR", help="where to write them")
+    assign.add_argument("--force", action="store_true", help="replace copies that have been edited")
+
+    grade = add("grade", "run and mark submitted assignments, without a sandbox", json=False)
+    grade.add_argument("folder", metavar="DIR", help="the submitted notebooks, at any depth")
+    grade.add_argument("--csv", required=True, metavar="FILE", help="where to write the marks")
+    grade.add_argument("--feedback", metavar="DIR", help="where to write the feedback (default: beside the marks)")
+    grade.add_argument("--timeout", type=int, default=30, metavar="SECONDS", help="limit for one cell (default: 30)")
     return parser
 
 

@@ -1,58 +1,15 @@
 """Every method by name, with its source, its defaults and the space in which it is tuned."""
 
-from dataclasses import dataclass, field
-from typing import Any
 
 from shiftlab.errors import ShiftlabError, unknown
-from shiftlab.models.base import Model
+from shiftlab.models.baselines import BASELINES
+from shiftlab.models.entry import COMMON, TENTHS, LogRange, Method, Prefix, Space
 from shiftlab.models.es_gnn import ESGNN
 from shiftlab.models.fagcn import FAGCN
 from shiftlab.models.gat import GAT
 from shiftlab.models.gcn import GCN
 from shiftlab.models.mlp import MLP
 from shiftlab.shift import Shift
-
-
-@dataclass(frozen=True)
-class LogRange:
-    low: float
-    high: float
-
-
-Space = dict[str, LogRange | tuple[Any, ...]]
-"""For each tuned option, a range sampled on a log scale or a tuple of choices."""
-
-TENTHS = tuple(k / 10 for k in range(1, 11))
-COMMON: Space = {  # ES-GNN's Appendix A.2, and row normalisation, which it leaves open
-    "lr": LogRange(1e-2, 1e-1),
-    "weight_decay": LogRange(1e-6, 1e-3),
-    "dropout": (0.0, *TENTHS[:8]),
-    "normalize": (False, True),
-}
-
-
-@dataclass(frozen=True)
-class Method:
-    """`defaults` override those of the class and of the schedule. `shiftable`: it starts with a linear map of X."""
-
-    model: type[Model]
-    title: str
-    citation: str
-    idea: str
-    cost: str
-    defaults: dict[str, Any] = field(default_factory=dict)
-    space: Space = field(default_factory=lambda: COMMON)
-    shiftable: bool = True
-    approximation: bool = False
-
-
-@dataclass(frozen=True)
-class Prefix:
-    shift: type[Shift]
-    idea: str
-    defaults: dict[str, Any] = field(default_factory=dict)
-    space: Space = field(default_factory=dict)
-
 
 _ES_DEFAULTS = {"lr": 0.03, "weight_decay": 5e-5, "normalize": True, "epochs": 500, "patience": 100}
 _ES_SPACE: Space = COMMON | {
@@ -98,6 +55,7 @@ METHODS = {
         _ES_DEFAULTS | {"dual": True},
         _ES_SPACE,
     ),
+    **BASELINES,
 }
 PREFIXES = {
     "shift": Prefix(Shift, "Takes every second step in a space where features and plane are shifted by s."),
