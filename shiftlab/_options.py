@@ -54,7 +54,11 @@ def require(name: str, value: object, annotation: Any) -> None:
 
 
 def _parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    return {n: p for n, p in inspect.signature(target).parameters.items() if p.kind is p.KEYWORD_ONLY}
+    """The keyword-only parameters. A class that takes **options passes them on to its base class."""
+    parameters = inspect.signature(target).parameters.values()
+    passes_on = isinstance(target, type) and any(p.kind is p.VAR_KEYWORD for p in parameters)
+    inherited = _parameters(target.__mro__[1]) if passes_on else {}  # type: ignore[attr-defined]
+    return inherited | {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
 
 
 def defaults(target: Callable[..., Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from shiftlab.data.statistics import feature_types
 from shiftlab.errors import ShiftlabError, unknown
 from shiftlab.models.base import Model
 from shiftlab.models.es_gnn import ESGNN
+from shiftlab.task import roc_auc
 from shiftlab.training import Run, fit
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "dirichlet_energy",
     "edge_splits",
     "estimate",
+    "fake_edge_scores",
     "gradient_history",
     "paired",
     "summarise",
@@ -117,6 +119,19 @@ def edge_splits(run: Run) -> list[EdgeSplit]:
     with torch.no_grad():
         steps = list(run.model.eval().steps(run._graph))
     return [EdgeSplit(edge_index, *(t.cpu() for t in (s.A_r.values, s.A_ir.values, s.z_r, s.z_ir))) for s in steps]
+
+
+def fake_edge_scores(layer: EdgeSplit, data: Data) -> dict[str, float]:
+    """How well a layer finds the edges from `add_fake_edges`. An edge is cut when a_R is below one half.
+
+    `fake_cut` and `real_cut` are the shares cut, and mean little apart. `auc` is the chance that a fake edge
+    gets a lower a_R than a real one, so 0.5 is guessing. Without fake edges, `fake_cut` and `auc` are NaN.
+    """
+    if "fake" not in data or not torch.equal(layer.edge_index.flip(0), data.edge_index):
+        raise ShiftlabError("Pass the graph from add_fake_edges on which this model was trained.")
+    cut = (layer.a_r < 0.5).double()
+    auc = roc_auc(torch.stack([layer.a_r, torch.zeros_like(layer.a_r)], dim=1), data.fake.long())
+    return {"fake_cut": float(cut[data.fake].mean()), "real_cut": float(cut[~data.fake].mean()), "auc": float(auc)}
 
 
 def correlations(z: Tensor) -> np.ndarray:

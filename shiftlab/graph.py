@@ -26,9 +26,9 @@ def normalised(matrix: sp.csr_array, left: float = 0.5, right: float = 0.5) -> s
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def row_normalised(features: sp.csr_array | np.ndarray) -> sp.csr_array | np.ndarray:
-    """Each row divided by the sum of its absolute values. Empty rows stay empty."""
-    sums = abs(features).sum(axis=1, dtype=np.float64)
+def row_normalised(features: sp.csr_array | np.ndarray, power: int = 1) -> sp.csr_array | np.ndarray:
+    """Each row divided by its L1 norm, or with `power=2` its L2 norm. Empty rows stay empty."""
+    sums = (abs(features) ** power).sum(axis=1, dtype=np.float64) ** (1 / power)
     return sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ features
 
 

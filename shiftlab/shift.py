@@ -6,7 +6,7 @@ space (Eqs. 6 and 7) computes (X + s)W − d with d = s·1ᵀW held constant: th
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -36,26 +36,38 @@ def _feature_axis(layer: nn.Module) -> int:
 
 
 @contextmanager
-def shifted(layer: nn.Module, s: float = 0.1, scale: float = 1.0) -> Iterator[None]:
+def shifted(layer: nn.Module, s: float = 0.1, scale: float = 1.0, directions: Tensor | None = None) -> Iterator[None]:
     """Within this block, `layer` gives its usual output, and its weight gets the gradient scale·(X + s)ᵀG.
 
     `layer` is a torch or PyG `Linear`, and X is whatever it receives. Run both the forward and the backward
     pass inside the block. The paper uses s = 0.1 and scale = z, on every second step.
+    With `directions`, a matrix U from `feature_directions`, the shift is s·XUUᵀ in place of the constant s.
     """
     require("s", s, float)
     require("scale", scale, NonNegative)
     axis, weight = _feature_axis(layer), layer.get_parameter("weight")
+    if directions is not None and (directions.dim() != 2 or len(directions) != weight.shape[axis]):
+        raise ShiftlabError(f"directions needs one row for each of this layer's {weight.shape[axis]} inputs.")
     totals: list[Tensor] = []  # 1ᵀG, once for each call of the layer
 
     def watch(_layer: nn.Module, _inputs: Any, output: Tensor) -> None:
         if output.requires_grad:
-            output.register_hook(lambda g: totals.append(g.reshape(-1, g.shape[-1]).sum(dim=0)))
+            output.register_hook(lambda g: totals.append(g.flatten(end_dim=-2).sum(dim=0) if g.dim() > 1 else g))
 
-    def shift(gradient: Tensor) -> Tensor:
+    def constant(gradient: Tensor) -> Tensor:
         extra = sum((totals.pop() for _ in range(len(totals))), gradient.new_zeros(gradient.shape[1 - axis]))
         return (scale * s * extra).unsqueeze(axis).add(gradient, alpha=scale)
 
-    with layer.register_forward_hook(watch), weight.register_hook(shift) if weight.requires_grad else nullcontext():
+    def informed(U: Tensor, gradient: Tensor) -> Tensor:
+        factors = (U, U.T @ gradient) if axis == 0 else (gradient @ U, U.T)
+        return gradient.addmm(*factors, beta=scale, alpha=scale * s)
+
+    with ExitStack() as hooks:
+        if weight.requires_grad and directions is None:
+            hooks.enter_context(layer.register_forward_hook(watch))
+            hooks.enter_context(weight.register_hook(constant))
+        elif weight.requires_grad and directions is not None:
+            hooks.enter_context(weight.register_hook(partial(informed, directions.to(weight))))
         yield
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from shiftlab.informed import Informed
 from shiftlab.models.base import Model
 from shiftlab.shift import Shift
 
@@ -38,11 +39,21 @@ class Method:
     space: Space = field(default_factory=lambda: COMMON)
     shiftable: bool = True
     approximation: bool = False
+    uses_graph: bool = True
 
 
 @dataclass(frozen=True)
 class Prefix:
-    shift: type[Shift]
+    """`graph_free` holds the settings that keep a backbone which ignores the edges from using them."""
+
+    shift: type[Shift | Informed]
     idea: str
     defaults: dict[str, Any] = field(default_factory=dict)
     space: Space = field(default_factory=dict)
+    graph_free: dict[str, Any] = field(default_factory=dict)
+
+    def defaults_on(self, method: Method) -> dict[str, Any]:
+        return self.defaults | ({} if method.uses_graph else self.graph_free)
+
+    def space_on(self, method: Method) -> Space:
+        return {name: values for name, values in self.space.items() if method.uses_graph or name not in self.graph_free}

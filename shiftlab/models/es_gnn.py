@@ -52,6 +52,8 @@ class ESGNN(Model):
     `splitting=False` is the ablation "w/o ES" (α = 0), `icr_weight=0` is "w/o ICR", and `dual` is ES-GNN-d.
     """
 
+    additive = True  # whether `alpha` uses the learned scores of Eq. 2
+
     def __init__(
         self,
         in_channels: int,
@@ -73,10 +75,10 @@ class ESGNN(Model):
         if hidden % 2:
             raise ShiftlabError(f"hidden must be even, to make two equal channels, not {hidden}.")
         self.eps_r, self.eps_ir, self.icr_weight, self.icr_form = eps_r, eps_ir, icr_weight, icr_form
-        self.depth, self.symmetric, self.dual = layers, symmetric, dual
+        self.depth, self.splitting, self.symmetric, self.dual = layers, splitting, symmetric, dual
         self.encode = Linear(in_channels, hidden, glorot=True)  # [W_R ‖ W_IR]
         self.classify = Linear(hidden if dual else hidden // 2, classes, glorot=True)
-        self.scores = nn.ModuleList(EdgeScore(hidden) for _ in range(layers if splitting else 0))
+        self.scores = nn.ModuleList(EdgeScore(hidden) for _ in range(layers if splitting and self.additive else 0))
         self.dropout, self.input_dropout = Dropout(dropout), Dropout(input_dropout)
 
     def alpha(self, k: int, z_r: Tensor, z_ir: Tensor, graph: Graph) -> Tensor:
@@ -88,7 +90,7 @@ class ESGNN(Model):
         A, z0 = graph.A, self.dropout(self.encode(self.input_dropout(graph.x)).relu())  # Eq. 1
         z_r, z_ir = z0_r, z0_ir = [half.contiguous() for half in z0.chunk(2, dim=1)]
         for k in range(self.depth):
-            alpha = self.alpha(k, z_r, z_ir, graph) if self.scores else torch.zeros_like(A.values)
+            alpha = self.alpha(k, z_r, z_ir, graph) if self.splitting else torch.zeros_like(A.values)
             if self.symmetric:
                 alpha = (alpha + A.with_values(alpha).T.values) / 2
             a_r = (1 + self.dropout(alpha)) / 2
@@ -96,19 +98,21 @@ class ESGNN(Model):
             z_r, z_ir = aggregate(A_r, z_r, z0_r, self.eps_r), aggregate(A_ir, z_ir, z0_ir, self.eps_ir)
             yield Step(A_r, A_ir, z_r, z_ir)
 
-    def _outputs(self, graph: Graph) -> tuple[Tensor, Tensor]:
-        *_, last = self.steps(graph)
-        return self.classify(torch.cat([last.z_r, last.z_ir], dim=1) if self.dual else last.z_r), last.z_ir
+    def predict(self, z_r: Tensor, z_ir: Tensor) -> Tensor:
+        """Line 21, before the softmax."""
+        return self.classify(torch.cat([z_r, z_ir], dim=1) if self.dual else z_r)
 
     def logits(self, graph: Graph) -> Tensor:
-        return self._outputs(graph)[0][graph.targets]
+        *_, last = self.steps(graph)
+        return self.predict(last.z_r, last.z_ir)[graph.targets]
 
     def loss(self, task: Task) -> Tensor:
         """Eq. 5. In ICR, true labels replace the predictions on the training nodes."""
-        logits, z_ir = self._outputs(task.graph)
+        *_, last = self.steps(task.graph)
+        logits = self.predict(last.z_r, last.z_ir)
         loss = F.cross_entropy(logits[task.train.nodes], task.train.y)
         if self.icr_weight == 0:
             return loss
         known = torch.eye(logits.shape[1], dtype=logits.dtype, device=logits.device)[task.train.y]
         y = logits.softmax(dim=1).index_copy(0, task.train.nodes, known)
-        return loss + self.icr_weight * icr(task.graph.A, z_ir, y, self.icr_form)
+        return loss + self.icr_weight * icr(task.graph.A, last.z_ir, y, self.icr_form)

@@ -9,6 +9,7 @@ from shiftlab import _options
 from shiftlab._options import Count, NonNegative, Positive
 from shiftlab.errors import ShiftlabError
 from shiftlab.graph import Graph
+from shiftlab.informed import Informed
 from shiftlab.models import registry
 from shiftlab.models.base import Model
 from shiftlab.models.user import UserModel
@@ -40,7 +41,7 @@ class Recipe:
     model: type[Model] | nn.Module
     model_options: dict[str, Any]
     schedule: Schedule
-    shift: Shift | None
+    shift: Shift | Informed | None
 
     @classmethod
     def of(cls, model: str | nn.Module, options: dict[str, Any]) -> "Recipe":
@@ -49,7 +50,7 @@ class Recipe:
         if not isinstance(model, str):
             raise ShiftlabError(f"The model must be a name or a torch.nn.Module, not {type(model).__name__}.")
         prefix, method = registry.lookup(model)
-        given = {**method.defaults, **(prefix.defaults if prefix else {}), **options}
+        given = method.defaults | (prefix.defaults_on(method) if prefix else {}) | options
         takers = [Schedule, method.model, *([prefix.shift] if prefix else [])]
         schedule, own, *shift = _options.distribute(given, model, *takers)
         own = _options.defaults(method.model) | own

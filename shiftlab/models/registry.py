@@ -1,7 +1,7 @@
 """Every method by name, with its source, its defaults and the space in which it is tuned."""
 
-
 from shiftlab.errors import ShiftlabError, unknown
+from shiftlab.informed import Informed
 from shiftlab.models.baselines import BASELINES
 from shiftlab.models.entry import COMMON, TENTHS, LogRange, Method, Prefix, Space
 from shiftlab.models.es_gnn import ESGNN
@@ -9,6 +9,7 @@ from shiftlab.models.fagcn import FAGCN
 from shiftlab.models.gat import GAT
 from shiftlab.models.gcn import GCN
 from shiftlab.models.mlp import MLP
+from shiftlab.models.pairwise import PairwiseESGNN
 from shiftlab.shift import Shift
 
 _ES_DEFAULTS = {"lr": 0.03, "weight_decay": 5e-5, "normalize": True, "epochs": 500, "patience": 100}
@@ -19,7 +20,7 @@ _ES_SPACE: Space = COMMON | {
     "icr_weight": LogRange(5e-7, 1.0),
 }
 METHODS = {
-    "mlp": Method(MLP, "MLP", "", "Ignores the graph.", "nnz(X)·h"),
+    "mlp": Method(MLP, "MLP", "", "Ignores the graph.", "nnz(X)·h", uses_graph=False),
     "gcn": Method(GCN, "GCN", "Kipf and Welling 2017", "Averages each node with its neighbours.", "L·m·h"),
     "gat": Method(
         GAT,
@@ -55,11 +56,27 @@ METHODS = {
         _ES_DEFAULTS | {"dual": True},
         _ES_SPACE,
     ),
+    "es-gnn-pairwise": Method(
+        PairwiseESGNN,
+        "ES-GNN-pairwise",
+        "this book's extension",
+        "ES-GNN with a score that compares the two ends of an edge.",
+        "L·m·h",
+        _ES_DEFAULTS | {"layers": 6},
+        _ES_SPACE
+        | {"agreement": (0.0, 0.75, 1.5, 3.0), "similarity": (0.0, 0.35, 0.7, 1.4), "offset": (-1.0, -0.3, 0.3, 1.0)},
+    ),
     **BASELINES,
 }
 PREFIXES = {
     "shift": Prefix(Shift, "Takes every second step in a space where features and plane are shifted by s."),
     "flip": Prefix(Shift, "Shift with s = −1, the same authors' earlier method.", {"s": -1.0}),
+    "informed": Prefix(
+        Informed,
+        "This book's extension of Shift: a feature borrows gradient from those it occurs with.",
+        space={"strength": (0.0, 10.0, 100.0, 1000.0), "rank": (8, 16, 32), "hops": (0, 1, 2, 4)},
+        graph_free={"hops": 0},
+    ),
 }
 
 
@@ -74,6 +91,12 @@ def lookup(name: str) -> tuple[Prefix | None, Method]:
     if not METHODS[rest].shiftable:
         raise ShiftlabError(f"{head}- needs a model that starts with a linear map of X; {rest} does not. Use {rest}.")
     return PREFIXES[head], METHODS[rest]
+
+
+def search_space(name: str) -> Space:
+    """The options that tuning varies for a model, with those of its prefix."""
+    prefix, method = lookup(name)
+    return method.space | (prefix.space_on(method) if prefix else {})
 
 
 def title(name: str) -> str:
