@@ -2,7 +2,9 @@
 
 import io
 import os
-from collections.abc import Iterable, Sequence
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +24,11 @@ __all__ = ["Chapter", "gap", "say", "score", "table"]
 T = TypeVar("T")
 _PROFILES = ("smoke", "book", "paper")
 _DPI = 130
+_ON_INPUT = (
+    "const frames = this.closest('div').querySelectorAll('img');"
+    "frames.forEach((frame, k) => frame.style.display = k == this.value ? 'block' : 'none');"
+    "this.nextElementSibling.value = frames[this.value].dataset.value"
+)
 
 
 def say(text: str) -> None:
@@ -77,15 +84,44 @@ class Chapter:
             return load("synthetic-words", nodes=400, vocabulary=1500, words_per_node=6, degree=2.0)
         return load(name, **options)
 
+    @staticmethod
+    def title(data: Data) -> str:
+        """A graph's name as a sentence would print it."""
+        return data.name.capitalize() if data.name in BENCHMARKS else f"the generated {data.name} graph"
+
     def sweep(self, values: Sequence[T]) -> list[T]:
         """The values to try; only the first and the last in the smoke profile."""
         return [values[0], values[-1]] if self.smoke and len(values) > 2 else list(values)
 
     def show(self, figure: Figure, name: str, data: pd.DataFrame, caption: str, alt: str) -> None:
         """Show a figure with its caption and alt text, and save it as PDF and PNG with its data as CSV."""
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": None})
-        display(Image(png.getvalue(), alt=alt))
+        display(Image(_render(figure, "png"), alt=alt))
+        self._finish(figure, name, data, caption)
+
+    def slider(
+        self, frames: Mapping[Any, Figure], label: str, name: str, data: pd.DataFrame, caption: str, alt: str
+    ) -> None:
+        """Like `show`, with one figure for each value of `label` and a slider that needs no kernel.
+
+        Where HTML cannot be shown, and in the saved files, the middle frame stands for them all.
+        """
+        images = "".join(
+            f'<img src="data:image/webp;base64,{b64encode(_render(figure, "webp")).decode()}" '
+            f'data-value="{escape(str(value))}" alt="{escape(f"{alt} Here {label} is {value}.")}" '
+            f'style="max-width:100%;display:{"none" if k else "block"}">'
+            for k, (value, figure) in enumerate(frames.items())
+        )
+        html = (
+            f'<div class="shiftlab-slider"><label>{escape(label)} <input type="range" min="0" max="{len(frames) - 1}" '
+            f'value="0" autocomplete="off" oninput="{_ON_INPUT}" style="width:50%;vertical-align:middle"> '
+            f"<output>{escape(str(next(iter(frames))))}</output></label>{images}</div>"
+        )
+        still = list(frames.values())[len(frames) // 2]
+        bundle = {"text/html": html, "image/png": b64encode(_render(still, "png")).decode(), "text/plain": alt}
+        display(bundle, raw=True, metadata={"image/png": {"alt": alt}})
+        self._finish(still, name, data, caption)
+
+    def _finish(self, figure: Figure, name: str, data: pd.DataFrame, caption: str) -> None:
         say(f"*{caption}*")
         if self._out:
             for suffix in ("pdf", "png"):
@@ -93,3 +129,9 @@ class Chapter:
                     figure.savefig(scratch, dpi=300)
             with replacing(Path(self._out, f"{name}.csv")) as scratch:
                 data.to_csv(scratch, index=False)
+
+
+def _render(figure: Figure, kind: str) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=kind, dpi=_DPI)
+    return image.getvalue()

@@ -53,7 +53,7 @@ def randomised(model, seed=0):
 
 def assert_same_with_gradients(ours, oracle, inputs):
     """Two results are equal, and so are their gradients with respect to `inputs`."""
-    inputs = list(inputs)
+    inputs = [tensor for tensor in inputs if tensor.requires_grad]
     torch.testing.assert_close(ours, oracle, rtol=1e-9, atol=1e-10)
     probe = torch.randn(ours.shape, generator=torch.Generator().manual_seed(1), dtype=ours.dtype)
     gradients = [

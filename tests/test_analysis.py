@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+import shiftlab as sl
+from shiftlab import analysis
+from shiftlab.notebook import gap
+
+
+def test_a_paired_interval_matches_the_t_test():
+    a, b = np.random.default_rng(0).random((2, 6))
+    table = pd.DataFrame({"model": ["a"] * 6 + ["b"] * 6, "seed": [*range(6)] * 2, "test": [*a, *b]})
+    difference = analysis.paired(table.sample(frac=1, random_state=0), "a", "b")
+    assert (difference.low, difference.high) == pytest.approx(stats.ttest_rel(a, b).confidence_interval())
+    assert analysis.summarise(table).loc["b", ["mean", "std", "runs"]].tolist() == pytest.approx(
+        [b.mean(), b.std(ddof=1), 6]
+    )
+
+
+@pytest.mark.parametrize(
+    ("gaps", "words"),
+    [
+        ([0.1, 0.11, 0.12], "a gain of 11.0"),
+        ([-0.1, -0.11, -0.12], "a loss of 11.0"),
+        ([0.2, -0.1], "a tie"),
+        ([0.3], "single run"),
+    ],
+)
+def test_a_gap_within_noise_is_a_tie(gaps, words):
+    assert words in gap(analysis.estimate(gaps))
+
+
+def test_block_contrast_of_two_independent_channels_and_of_a_dead_one():
+    a, b = torch.tensor([[1.0], [1], [-1], [-1]]), torch.tensor([[1.0], [-1], [1], [-1]])
+    contrast = lambda *columns: analysis.block_contrast(analysis.correlations(torch.cat(columns, dim=1)))  # noqa: E731
+    assert contrast(a, -2 * a, b, 3 * b)["contrast"] == pytest.approx(1)
+    assert contrast(a, a, a, a)["contrast"] == pytest.approx(0)
+    dead = contrast(a, a, 0 * b, 0 * b + 0.3)
+    assert np.isnan(dead["contrast"])
+    assert (dead["dead_r"], dead["dead_ir"]) == (0, 2)
+
+
+def test_dirichlet_energy_by_hand():
+    path, h = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), torch.tensor([[0.0], [1], [3]])
+    assert analysis.dirichlet_energy(7 * h, path) == pytest.approx(((1 + 4) / 2) / ((0 + 1 + 9) / 3))
+    assert analysis.dirichlet_energy(0 * h, path) == 0
+
+
+def test_fake_edge_scores(easy):
+    noisy = sl.add_fake_edges(easy, 0.5)
+    layer = analysis.edge_splits(sl.fit("es-gnn", noisy, epochs=3))[0]
+    real = set(map(tuple, easy.edge_index.T.tolist()))
+    fake = np.array([tuple(edge) not in real for edge in layer.edge_index.T.tolist()])
+    cut = layer.a_r.numpy() < 0.5
+    expected = {"fake_cut": cut[fake].mean(), "real_cut": cut[~fake].mean(), "auc": roc_auc_score(fake, -layer.a_r)}
+    assert analysis.fake_edge_scores(layer, noisy) == pytest.approx(expected)

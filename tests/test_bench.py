@@ -1,0 +1,33 @@
+"""The peers must do the same arithmetic as the models they are timed against."""
+
+import pytest
+import torch
+from graphs import SPLIT, awkward, randomised, task_of
+
+from shiftlab.bench import peers
+from shiftlab.models.es_gnn import ESGNN
+from shiftlab.models.gcn import GCN
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize("csr_x", [False, True])
+@pytest.mark.parametrize("csr_edges", [False, True])
+def test_every_layout_of_the_gcn_peer_has_our_loss(csr_x, csr_edges):
+    data = awkward()
+    data.x = data.x.float()
+    ours, peer = GCN(9, 3).eval(), peers.GCN(9, 3).eval()
+    for layer, conv in zip(ours.layers, (peer.first, peer.second), strict=True):
+        conv.load_state_dict({"lin.weight": layer.linear.weight.T, "bias": layer.bias})
+    given = peers.Inputs.of(data, SPLIT, CPU, csr_x, csr_edges)
+    torch.testing.assert_close(peer.loss(given), ours.loss(task_of(data)))
+
+
+def test_the_es_gnn_peer_has_our_loss():
+    data, ours, peer = awkward(), randomised(ESGNN(9, 3)), peers.ESGNN(9, 3).double().eval()
+    for name in ("encode", "classify"):
+        layer = getattr(ours, name)
+        getattr(peer, name).load_state_dict({"weight": layer.weight.T, "bias": layer.bias})
+    for score, linear in zip(ours.scores, peer.scores, strict=True):
+        linear.load_state_dict({"weight": score.g.view(1, -1), "bias": score.c[None]})
+    torch.testing.assert_close(peer.loss(peers.Inputs.of(data, SPLIT, CPU, False, False)), ours.loss(task_of(data)))
