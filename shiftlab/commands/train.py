@@ -6,11 +6,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from shiftlab.commands import print_json, print_table, settings
+from shiftlab.commands._graph import check_output, load_graph, tell
 from shiftlab.comparison import seed_list
-from shiftlab.data.catalogue import load
-from shiftlab.errors import ShiftlabError
+from shiftlab.data.splits import describe
 from shiftlab.models import registry
 from shiftlab.models.recipe import Recipe
+from shiftlab.predictions import prediction_table, write_predictions
 from shiftlab.task import prepare
 from shiftlab.training import fit
 
@@ -18,13 +19,23 @@ from shiftlab.training import fit
 def run(args: Namespace) -> None:
     options, seeds = settings(args.set), seed_list(args.seeds)
     Recipe.of(args.model, options)  # a mistake shows before the graph is loaded
-    if args.graph is None:
-        raise ShiftlabError("Name a graph; 'shiftlab datasets' lists them.")
-    prepared = prepare(load(args.graph), args.device)
-    rows = []
+    check_output(args, args.predictions)
+    prepared = prepare(load_graph(args), args.device)
+    rows, best = [], None
     for seed in tqdm(seeds, unit="run", leave=False, disable=None):
         result = fit(args.model, prepared, args.split, seed, **options)
         rows.append({"seed": seed, "val": result.val, "test": result.test, "epoch": result.epoch})
+        if best is None or result.val > best.val:
+            best = result
+    assert best is not None
+    if args.nodes is not None:
+        tell(describe(prepared.data, args.split, best.split))
+    if args.predictions is not None:
+        guarded = write_predictions(prediction_table(best, prepared.data), args.predictions)
+        chosen = f", from seed {best.seed}, the best on validation" if len(seeds) > 1 else ""
+        tell(f"Wrote a prediction for every node to {args.predictions}{chosen}.")
+        if guarded:
+            tell(f"Cells given a leading apostrophe, lest a spreadsheet run them as formulas: {guarded:,}.")
 
     table = pd.DataFrame(rows)
     mean, std = table["test"].mean(), table["test"].std() if len(rows) > 1 else 0.0

@@ -49,6 +49,7 @@ def split(data: Data, kind: str | None = None, seed: int = 0, **options: Any) ->
       the rest of each class is halved.
     - `sparse`: `per_class` random nodes of each class, then 500 for validation and 1,000 for testing.
     - `dense`: a random `label_rate` of the nodes for training, and the rest halved.
+    - `stratified`: 60/20/20 within each class, adapted so that even the smallest class has a training node.
     """
     kind = default_kind(data) if kind is None else kind
     if kind not in KINDS:
@@ -60,6 +61,12 @@ def split(data: Data, kind: str | None = None, seed: int = 0, **options: Any) ->
 
 def default_kind(data: Data) -> str:
     return getattr(data, "default_split", "given" if "train_mask" in data else "dense")
+
+
+def describe(data: Data, kind: str | None, nodes: Split) -> str:
+    """One sentence on a split of this `kind`."""
+    train, val, test = (len(getattr(nodes, part)) for part in _PARTS)
+    return f"The {kind or default_kind(data)} split has {train:,} training, {val:,} validation and {test:,} test nodes."
 
 
 def _stored(data: Data) -> list[Tensor]:
@@ -89,10 +96,14 @@ def _shuffled(nodes: Tensor, rng: Generator | None) -> Tensor:
     return nodes if rng is None else nodes[torch.randperm(len(nodes), generator=rng)]
 
 
+def _members(data: Data, rng: Generator | None) -> list[Tensor]:
+    y = labels(data)
+    return [_shuffled((y == c).nonzero().flatten(), rng) for c in y[y >= 0].unique()]
+
+
 def _by_class(data: Data, rng: Generator | None, per_class: int | None) -> tuple[Tensor, list[Tensor]]:
     """The training nodes, and what is left of each class."""
-    y, size = labels(data), per_class or getattr(data, "labels_per_class", 20)
-    members = [_shuffled((y == c).nonzero().flatten(), rng) for c in y[y >= 0].unique()]
+    members, size = _members(data, rng), per_class or getattr(data, "labels_per_class", 20)
     return torch.cat([nodes[:size] for nodes in members]), [nodes[size:] for nodes in members]
 
 
@@ -123,6 +134,35 @@ def _dense(data: Data, rng: Generator, *, label_rate: Rate = 0.6) -> Split:
     return Split(*nodes.tensor_split([size, (size + len(nodes)) // 2]))
 
 
+def _held_out(size: int) -> int:
+    """How many nodes of a class go to validation and test: 40%, but at least one for each, and never all."""
+    return min(max(round(0.4 * size), 2), size - 1)
+
+
+def _stratified(data: Data, rng: Generator) -> Split:
+    members = _members(data, rng)
+    held, train = zip(*(nodes.tensor_split([_held_out(len(nodes))]) for nodes in members), strict=True)
+    if len(rest := torch.cat(held)) < 2:
+        raise ShiftlabError(
+            f"{sum(map(len, members))} labelled nodes are too few to split: each of the {len(members)} classes needs "
+            f"one for training, and validation and test one each. Label at least {len(members) + 2}."
+        )
+    return Split(torch.cat(train), rest[0::2], rest[1::2])
+
+
+def adaptation(data: Data) -> str:
+    """How the stratified split departs from 60/20/20 for want of labels; empty if it does not."""
+    y = labels(data)
+    sizes = y[y >= 0].unique(return_counts=True)[1]
+    rules = {
+        "one label, used for training only": sizes == 1,
+        "two labels, split between training and either validation or test": sizes == 2,
+        "three or four labels, of which validation and test get one each": (sizes == 3) | (sizes == 4),
+    }
+    applied = [f"classes with {rule}: {int(which.sum())}" for rule, which in rules.items() if which.any()]
+    return f"with so few labels, the default 60/20/20 split adapts; {'; '.join(applied)}." if applied else ""
+
+
 KINDS: dict[str, Callable[..., Split]] = {
     "public": _public,
     "given": _given,
@@ -130,4 +170,5 @@ KINDS: dict[str, Callable[..., Split]] = {
     "per-class": _per_class,
     "sparse": _sparse,
     "dense": _dense,
+    "stratified": _stratified,
 }

@@ -1,5 +1,7 @@
 """Numbers that describe a graph: how sparse its features are, and how far its edges can be trusted."""
 
+from itertools import pairwise
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -54,3 +56,14 @@ def homophily(data: Data) -> dict[str, float]:
 def majority_rate(data: Data, split: Split) -> float:
     """The share of test nodes in their commonest class: the most that one constant answer can score."""
     return float(labels(data)[split.test].bincount().max()) / len(split.test)
+
+
+def row_groups(matrix: sp.csr_array | np.ndarray) -> np.ndarray:
+    """For each row, the index of the first row that equals it."""
+    if isinstance(matrix, np.ndarray):
+        rows = ((row + 0.0).tobytes() for row in matrix)  # −0.0 + 0.0 is 0.0
+    else:
+        tidy = matrix.sorted_indices()
+        rows = (tidy.indices[a:b].tobytes() + tidy.data[a:b].tobytes() for a, b in pairwise(tidy.indptr.tolist()))
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(row, index) for index, row in enumerate(rows)])
