@@ -7,14 +7,14 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from itertools import compress, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from shiftlab.errors import ShiftlabError
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Block = tuple[np.ndarray, np.ndarray]
 """Row numbers [rows], as a spreadsheet shows them, and cells [rows, columns]."""
 
