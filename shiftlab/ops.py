@@ -113,6 +113,12 @@ class Sparse:
         at = self.pattern
         return self.with_values(self.values * _AtRows.apply(left, at) * right.index_select(0, at.columns))
 
+    def scaled_product(self, left: Tensor, right: Tensor, dense: Tensor) -> Tensor:
+        """`scaled(left, right) @ dense`, which scales the dense rows instead where that is less work."""
+        if 2 * len(self.values) > dense.numel():
+            return left[:, None] * (self @ (right[:, None] * dense))
+        return self.scaled(left, right) @ dense
+
     def laplacian_form(self, z: Tensor) -> Tensor:
         """Σ w_ij ‖z_i − z_j‖² over the entries w of this matrix, which must be symmetric."""
         return _LaplacianForm.apply(self.values, z, self.pattern)

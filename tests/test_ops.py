@@ -56,11 +56,12 @@ def test_product_in_single_precision(A, width):
         torch.testing.assert_close(result.double(), expected, rtol=1e-4, atol=1e-5)
 
 
-@given(matrices())
-def test_row_sums_scaling_and_pair_sums(A):
-    u, v, (i, j) = leaf(A.shape[0]), leaf(A.shape[1]), entries(A)
+@pytest.mark.parametrize("width", [1, 20])  # the rows are scaled, and the entries are
+@given(A=matrices())
+def test_row_sums_scaling_and_pair_sums(A, width):
+    u, v, h, (i, j) = leaf(A.shape[0]), leaf(A.shape[1]), leaf(A.shape[1], width), entries(A)
     assert_same_with_gradients(A.row_sums(), dense(A).sum(dim=1), [A.values])
-    assert_same_with_gradients(A.scaled(u, v).to_dense(), u.diag() @ dense(A) @ v.diag(), [A.values, u, v])
+    assert_same_with_gradients(A.scaled_product(u, v, h), u.diag() @ dense(A) @ v.diag() @ h, [A.values, u, v, h])
     assert_same_with_gradients(A.pattern.pair_sums(u, v), u[i] + v[j], [u, v])
 
 

@@ -35,7 +35,7 @@ class Step:
 def aggregate(A_s: Sparse, z: Tensor, z0: Tensor, eps: float) -> Tensor:
     """Eq. 3: ε·Z⁰ + (1 − ε)·D^-½ A_s D^-½ Z."""
     d = A_s.row_sums().clamp(min=1).rsqrt()
-    return (A_s.scaled((1 - eps) * d, d) @ z).add_(z0, alpha=eps)
+    return A_s.scaled_product((1 - eps) * d, d, z).add_(z0, alpha=eps)
 
 
 def icr(A: Sparse, z_ir: Tensor, y: Tensor, form: str) -> Tensor:
