@@ -1,0 +1,118 @@
+"""Calling a student's function, and comparing what it returns with the truth."""
+
+import sys
+from collections.abc import Callable, Mapping
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_READY_MADE = ("shiftlab.", "torch_geometric.nn.", "torch_geometric.utils._homophily.")
+
+
+class Wrong(Exception):
+    """What is wrong with an answer, in words for the student. It never holds the right value."""
+
+
+class Answer:
+    """A student's function, held to the course's rules: it does its own work, and leaves its arguments alone."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self.arguments: tuple[Any, ...] = ()
+
+    def __call__(self, *arguments: Any, may_call: Callable[..., Any] | None = None) -> Any:
+        """`may_call` is a function of the check's own that the answer is meant to reach."""
+        self.arguments = tuple(a.detach().clone() if isinstance(a, Tensor) else a for a in arguments)
+        borrowed: list[str] = []
+
+        def watch(frame: FrameType, event: str, _: object) -> None:  # sees a call under any alias or wrapper
+            if event == "call" and frame.f_code is not getattr(may_call, "__code__", None):
+                name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}"
+                if name.startswith(_READY_MADE):
+                    borrowed.append(name)
+
+        profiler, failure = sys.getprofile(), None
+        sys.setprofile(watch)
+        try:
+            result = self._function(*arguments)
+        except (Exception, SystemExit) as error:
+            failure = error
+        finally:
+            sys.setprofile(profiler)
+
+        if borrowed:
+            library = borrowed[0].partition(".")[0]
+            raise Wrong(f"It calls ready-made code from {library}. Write this step yourself.")
+        if isinstance(failure, NotImplementedError):
+            self.arguments = ()
+            raise Wrong("Not written yet: it still reaches a line that raises NotImplementedError.")
+        if failure is not None:
+            raise Wrong(f"It raised {describe(failure)}")
+        for position, (before, after) in enumerate(zip(self.arguments, arguments, strict=True), start=1):
+            if isinstance(after, Tensor) and not torch.equal(before, after):
+                raise Wrong(f"It changes its argument number {position}. Work on a copy, and beware of += on tensors.")
+        return result
+
+
+def describe(error: BaseException) -> str:
+    """An exception on one short line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:300].removesuffix(":")
+
+
+def numbers(value: Any) -> Tensor:
+    """A result as one tensor of doubles, whether it came as tensors, arrays, lists or plain numbers."""
+    if value is None:
+        raise Wrong("It returns None. Is a return statement missing?")
+    if isinstance(value, Tensor):
+        return value.detach().to_dense().cpu().double()
+    try:
+        if isinstance(value, tuple | list) and value:
+            return torch.stack([numbers(part) for part in value])
+        return torch.from_numpy(np.array(value, dtype=float))
+    except (TypeError, ValueError, RuntimeError):
+        raise Wrong(f"It returns a {type(value).__name__} that cannot be read as an array of numbers.") from None
+
+
+def _close(found: Tensor, value: Any) -> bool:
+    other = numbers(value)
+    return found.shape == other.shape and torch.allclose(found, other, rtol=1e-4, atol=2e-5)
+
+
+def expect(result: Any, truth: Any, mistakes: Mapping[str, Any] | None = None, what: str = "The result") -> None:
+    """Raise `Wrong` unless `result` is `truth`. `mistakes` maps a hint to the value that a known mistake gives."""
+    found, wanted = numbers(result), numbers(truth)
+    if _close(found, wanted):
+        return
+    hints = [hint for hint, value in (mistakes or {}).items() if _close(found, value)]
+    if found.shape != wanted.shape:
+        shape = f"have shape {list(wanted.shape)}" if wanted.dim() else "be a single number"
+        fault = f"{what} has shape {list(found.shape)}, and should {shape}."
+    elif not found.isfinite().all():
+        fault = f"{what} holds NaN or infinity. Look for a division by zero, or an exponential that overflows."
+    elif found.dim() == 0:
+        fault = f"{what}, {float(found):.4g}, is not right."
+    else:
+        worst = [int(i) for i in np.unravel_index(int((found - wanted).abs().argmax()), found.shape)]
+        fault = f"{what} is not right: look at entry {worst}, where you have {float(found[tuple(worst)]):.4g}."
+    raise Wrong(" ".join([fault, *hints[:1]]))
+
+
+def gradient(result: Any, leaf: Tensor, name: str, upstream: Tensor) -> Tensor:
+    """The gradient that `leaf`, the argument called `name`, gets when `upstream` flows back into `result`."""
+    found = None
+    if isinstance(result, Tensor) and result.requires_grad:
+        (found,) = torch.autograd.grad(result, leaf, upstream.to(result), retain_graph=True, allow_unused=True)
+    if found is None:
+        raise Wrong(f"The values are right, but no gradient reaches {name}. Look for .item(), .detach() or NumPy.")
+    return found
+
+
+def expect_gradients(result: Any, truth: Tensor, **leaves: Tensor) -> None:
+    """Raise `Wrong` unless autograd treats `result` as it treats `truth`, for each of the named arguments."""
+    upstream = torch.randn(truth.shape)
+    for name, leaf in leaves.items():
+        found, wanted = (gradient(value, leaf, name, upstream) for value in (result, truth))
+        expect(found, wanted, what=f"The values are right, but the gradient of {name}")

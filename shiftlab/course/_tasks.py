@@ -1,0 +1,103 @@
+"""Assignments, their tasks, and the random inputs on which a task is tried."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shiftlab.course._answers import Answer, Wrong, describe
+
+_CASES = 8
+_LONGEST_SHOWN = 900  # characters of input that a self-check prints
+
+
+class Draw:
+    """The inputs of case `number`. Early cases are small enough for paper; grading draws other, larger ones."""
+
+    def __init__(self, number: int, grading: bool) -> None:
+        self.number = number
+        self.nodes = 4 + number + _CASES * grading
+        self._rng = np.random.default_rng([number, grading])
+
+    def integer(self, low: int, high: int) -> int:
+        """From `low` to `high`, both included."""
+        return int(self._rng.integers(low, high + 1))
+
+    def number_between(self, low: float, high: float) -> float:
+        return round(float(self._rng.uniform(low, high)), 3)
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.tensor(self._rng.standard_normal(shape).round(1).tolist())
+
+    def weights(self, *shape: int) -> Tensor:
+        """Like `normal`, for a tensor whose gradient is wanted."""
+        return self.normal(*shape).requires_grad_()
+
+    def words(self, columns: int, density: float) -> Tensor:
+        """A sparse feature matrix [nodes, columns]: 0/1 in even cases, and −1/0/1 in odd ones."""
+        signs = self._rng.choice([-1.0, 1.0] if self.number % 2 else [1.0], (self.nodes, columns))
+        return torch.tensor(np.where(self._rng.random(signs.shape) < density, signs, 0).tolist())
+
+    def labels(self, classes: int) -> Tensor:
+        return torch.from_numpy(self._rng.integers(classes, size=self.nodes))
+
+    def subset(self, size: int) -> Tensor:
+        """Distinct nodes, in no order."""
+        return torch.from_numpy(self._rng.permutation(self.nodes)[:size])
+
+    def edges(self) -> Tensor:
+        """A sparse graph [2, 2·edges], each edge in both directions. In odd cases the last node is isolated."""
+        linked = self.nodes - self.number % 2
+        pairs = {(self.integer(max(0, j - 3), j - 1), j) for j in [*range(1, linked), *range(2, linked, 3)]}
+        both = sorted(pairs | {(j, i) for i, j in pairs})
+        return torch.from_numpy(self._rng.permutation(both)).T.contiguous()
+
+
+Trial = Callable[[Answer, Draw], None]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One function for the student to write. `trial` tries it on one case, and raises `Wrong` if it fails."""
+
+    name: str
+    points: int
+    trial: Trial
+
+    def fault(self, function: object, grading: bool) -> str | None:
+        """What is wrong with `function`, or None if it passes every case. A self-check also shows the input."""
+        if not callable(function):
+            return f"There is no function called {self.name}. Keep that name, and see that its cell runs."
+        answer = Answer(function)
+        with torch.random.fork_rng(devices=()), torch.enable_grad():
+            torch.default_generator.manual_seed(int(grading))
+            try:
+                for number in range(_CASES):
+                    self.trial(answer, Draw(number, grading))
+            except Wrong as wrong:
+                shown = "\n".join(map(repr, answer.arguments))
+                if grading or not 0 < len(shown) <= _LONGEST_SHOWN:
+                    return str(wrong)
+                return f"{wrong}\n\nThe arguments were, in order:\n{shown}"
+            except Exception as error:  # such as a backward pass that the answer has made impossible
+                return f"Using its result raised {describe(error)}"
+        return None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The tasks of `notebooks/assignments/<name>.ipynb`, in order."""
+
+    name: str
+    tasks: list[Task] = field(default_factory=list)
+
+    def task(self, points: int) -> Callable[[Trial], Trial]:
+        """Add the decorated trial as a task. It bears the name of the function that the student writes."""
+
+        def add(trial: Trial) -> Trial:
+            self.tasks.append(Task(trial.__name__, points, trial))
+            return trial
+
+        return add
