@@ -22,6 +22,7 @@ from shiftlab.training import Run, fit
 __all__ = [
     "EdgeSplit",
     "Estimate",
+    "bias_variance",
     "block_contrast",
     "correlations",
     "dirichlet_energy",
@@ -162,3 +163,15 @@ def dirichlet_energy(h: Tensor, edge_index: Tensor) -> float:
     h = h.double()
     across = (h[edge_index[0]] - h[edge_index[1]]).square().sum(dim=1).mean()
     return float(across / h.square().sum(dim=1).mean()) if across > 0 else 0.0
+
+
+def bias_variance(logits: Tensor, y: Tensor) -> dict[str, float]:
+    """Split the mean cross-entropy of several models, `logits` [models, nodes, classes], into two parts.
+
+    `bias` is the loss of their normalised geometric mean, and `variance` the mean KL divergence from that to
+    each model. With this mean, and not the arithmetic one, the two add up to the loss exactly.
+    """
+    log_p = logits.double().log_softmax(dim=2)
+    centre = log_p.mean(dim=0).log_softmax(dim=1)
+    variance = (centre.exp() * (centre - log_p)).sum(dim=2).mean()
+    return {"bias": float(nn.functional.nll_loss(centre, y)), "variance": float(variance)}

@@ -63,6 +63,19 @@ def _parser() -> argparse.ArgumentParser:
     figures.add_argument("--out", default="figures", metavar="DIR", help="where to write (default: figures)")
     figures.add_argument("--update", action="store_true", help="store the new outputs in the book's own notebooks")
 
+    study = add("study", "run or resume studies, and summarise their records", device=True)
+    study.add_argument("names", nargs="*", metavar="NAME", help="names from --list, or 'all'")
+    study.add_argument("--list", action="store_true", help="name the studies, and count the runs that are recorded")
+    study.add_argument("--profile", help="smoke, book or paper (default: SHIFTLAB_PROFILE, or book)")
+    study.add_argument("--jobs", type=int, default=1, metavar="N", help="local processes, of one thread each")
+    study.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    study.add_argument("--out", metavar="DIR", help="the folder of records (default: records)")
+    study.add_argument("--retry-failed", action="store_true", help="run again what crashed; not what diverged")
+
+    claims = add("claims", "give each claim of the two papers a verdict from the records")
+    claims.add_argument("--records", metavar="DIR", help="your own records, in place of the book's")
+    claims.add_argument("--profile", help="the profile that made them (default: book)")
+
     bench = add("bench", "time training beside PyG", device=True)
     bench.add_argument("graphs", nargs="*", metavar="GRAPH", help="graphs to time (default: six benchmarks)")
     bench.add_argument("--work", action="append", metavar="NAME", help="only this comparison; may be repeated")

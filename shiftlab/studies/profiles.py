@@ -1,0 +1,62 @@
+"""The three budgets, and how a profile turns a wish into a cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from shiftlab.data.catalogue import BENCHMARKS
+from shiftlab.models import registry
+from shiftlab.models.entry import Space
+from shiftlab.studies.grid import Cell, Setup, Tuning
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Runs for a paper's own methods and their backbones, for their rivals, and for a point on a curve."""
+
+    name: str
+    runs: int
+    rival_runs: int
+    curve_runs: int
+
+    def choose(self, *, smoke: T, book: T, paper: T) -> T:
+        return {"smoke": smoke, "book": book, "paper": paper}[self.name]
+
+    def trials(self, book: int) -> int:
+        return self.choose(smoke=2, book=book, paper=200)
+
+    def length(self, epochs: int, patience: int) -> dict[str, Any]:
+        """The length of a run, given that of the book profile."""
+        book = {"epochs": epochs, "patience": patience}
+        return self.choose(smoke={"epochs": 2}, book=book, paper={"epochs": 1000, "patience": 100})
+
+    def sweep(self, values: Sequence[T]) -> Sequence[T]:
+        return [values[0], values[-1]] if self.name == "smoke" and len(values) > 2 else values
+
+    def several(self, values: Sequence[T]) -> Sequence[T]:
+        return values[:1] if self.name == "smoke" else values
+
+    def setup(self, graph: str, split: str, model: str, options: dict[str, Any], **rest: Any) -> Setup:
+        """In the smoke profile a small generated graph replaces a benchmark, under its own name."""
+        setup = Setup(graph, split, model, options, **rest)
+        if self.name != "smoke":
+            return setup
+        if graph not in BENCHMARKS:
+            return replace(setup, graph_options=setup.graph_options | {"nodes": 135, "features": 8, "degree": 4.0})
+        size = {"nodes": 120, "classes": 3, "vocabulary": 60, "words_per_node": 5}
+        return replace(setup, graph="synthetic-words", graph_options=size, split="dense", split_options={})
+
+
+PROFILES = {p.name: p for p in (Profile("smoke", 2, 2, 2), Profile("book", 10, 5, 3), Profile("paper", 100, 100, 10))}
+
+
+def cell(setup: Setup, runs: int, method: str = "", **labels: Any) -> Cell:
+    return Cell({"method": method or registry.title(setup.model), **labels}, setup, runs)
+
+
+def tuned(base: Cell, trials: int, space: Space | None = None) -> Cell:
+    """The cell after a search over `space`, by default the registry's."""
+    space = space or registry.search_space(base.setup.model)
+    return replace(base, tuning=Tuning(replace(base.setup, probe=""), space, trials))
