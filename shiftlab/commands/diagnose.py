@@ -12,7 +12,7 @@ from shiftlab.commands import print_json, print_table
 from shiftlab.commands._graph import check_output, load_graph, tell
 from shiftlab.comparison import seed_list
 from shiftlab.diagnosis import diagnose
-from shiftlab.diagnosis.remedies import try_remedies
+from shiftlab.diagnosis.remedies import EXTENSIONS, try_remedies
 
 _WIDTH = 100
 
@@ -44,5 +44,6 @@ def run(args: Namespace) -> None:
     if trial:
         print()
         print_table(trial.summary())
+        print(EXTENSIONS)
     closing = trial.verdict() if trial else "These are leads, not results. Add --html FILE to try the remedies."
     print(f"\n{textwrap.fill(closing, _WIDTH, break_on_hyphens=False)}")

@@ -21,6 +21,7 @@ Block = tuple[np.ndarray, np.ndarray]
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 50  # lines
 _BLOCK_CELLS = 100_000
+_BLOCK_LINES = 500  # holding more lists than this wakes the garbage collector, which triples the time to parse
 _LONGEST_CELL = 100_000_000  # characters; the csv module's own limit is shorter than many documents
 
 
@@ -155,7 +156,7 @@ class Sheet:
         with path.open(encoding="utf-8-sig") as file:
             lines = islice(file, self._header_row, None)
             reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-            while records := self._take(reader, step, first):
+            while records := self._take(reader, min(step, _BLOCK_LINES), first):
                 filled = [*map(bool, map(str.strip, map("".join, records)))]
                 rows, kept = first + np.flatnonzero(filled), [*compress(records, filled)]
                 for at in np.flatnonzero(np.fromiter(map(len, kept), int) != width):

@@ -24,7 +24,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; m
 h1 { font-size: 1.6rem; } h2 { font-size: 1.25rem; margin-top: 2rem; } h3 { font-size: 1rem; margin-bottom: 0; }
 h3 + p { margin-top: .25rem; }
 .verdict { border-left: 4px solid #0072B2; background: #f2f7fb; padding: .75rem 1rem; }
-.table { overflow-x: auto; }
+.table, pre { overflow-x: auto; } pre { font-size: .85rem; }
 table { border-collapse: collapse; width: 100%; font-size: .95rem; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; vertical-align: top; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid #ddd; }
 figure { margin: 1.5rem 0; } img { width: 100%; } figcaption, small { color: #555; font-size: .9rem; }
@@ -50,8 +50,8 @@ def render(name: str, data: Data, diagnosis: Diagnosis, trial: Trial) -> str:
             f"Gaps to {BASELINE} are taken seed by seed; one whose interval includes zero is a tie. The intervals "
             "(Student's t) reflect reruns on this one graph, and do not allow for the number of comparisons.",
         ),
-        f"<p>To train the chosen model, give <code>shiftlab train</code> the same graph and split, and "
-        f"{_tag('code', trial.command())}. Add <code>--predictions FILE</code> for its answers.</p>",
+        "<p>For the chosen model's answers, give <code>shiftlab train</code> the same graph and split, and:</p>",
+        _tag("pre", f"{trial.command()} --predictions answers.csv"),
         _tag("h2", "The graph in numbers"),
         _table(pd.DataFrame(facts.in_words().items(), columns=["measure", "value"])),
         _figure(

@@ -25,6 +25,7 @@ REMEDIES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 EXTENSIONS = "* This book's extensions, which are in neither paper."
 EPOCHS, PATIENCE = 200, 50
+_OUTCOMES = {1: "gain", 0: "tie", -1: "loss"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +59,14 @@ class Trial:
 
     def verdict(self) -> str:
         test = estimate(self.runs.loc[self.runs["model"] == self.choice, "test"])
-        extension = ", one of this book's extensions (*)" if self.choice.endswith("*") else ""
+        extension = ", one of this book's extensions" if self.choice.endswith("*") else ""
         runs = f"{test.runs} runs" if test.runs > 1 else "one run"
         words = f"Validation picks {self.choice.rstrip('*')}{extension}. "
         words += f"Its test {self.metric} is {test.mean:.1%} over {runs}."
         if self.choice != BASELINE:
-            words += f" Against {BASELINE}, in points: {self._against_baseline(self.choice)}."
+            gap = paired(self.runs, self.choice, BASELINE)
+            outcome = f", which is a {_OUTCOMES[gap.sign]}" if gap.runs > 1 else ""
+            words += f" Its gap to {BASELINE} is {_interval(gap, '+')} points{outcome}."
         if test.low <= self.constant or test.mean <= self.constant:
             words += f" That is not clearly above the {self.constant:.1%} of always giving the same answer."
         return words + (" One run cannot tell a gap from noise." if test.runs == 1 else "")
@@ -78,7 +81,7 @@ class Trial:
 
     def _against_baseline(self, label: str) -> str:
         gap = paired(self.runs, label, BASELINE)
-        return _interval(gap, "+") if gap.runs == 1 else f"{('tie', 'gain', 'loss')[gap.sign]}, {_interval(gap, '+')}"
+        return _interval(gap, "+") if gap.runs == 1 else f"{_OUTCOMES[gap.sign]}, {_interval(gap, '+')}"
 
 
 def try_remedies(
