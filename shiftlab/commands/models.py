@@ -6,13 +6,14 @@ import pandas as pd
 
 from shiftlab.commands import print_json, print_table
 from shiftlab.models.recipe import Recipe
-from shiftlab.models.registry import METHODS, PREFIXES
+from shiftlab.models.registry import METHODS, PREFIXES, title
 
 
 def run(args: Namespace) -> None:
     rows = [
         {
             "name": name,
+            "title": title(name),
             "idea": method.idea,
             "citation": method.citation,
             "cost": method.cost,
@@ -25,7 +26,7 @@ def run(args: Namespace) -> None:
     if args.json:
         print_json(rows)
         return
-    print_table(pd.DataFrame(rows)[["name", "idea"]])
-    print()
+    print_table(pd.DataFrame(rows)[["name", "title", "idea"]])
+    print("† An approximation of the published method.\n")
     print_table(pd.DataFrame([{"prefix": f"{name}-", "idea": prefix.idea} for name, prefix in PREFIXES.items()]))
     print("\n'shiftlab models --json' adds each model's options and their defaults.")

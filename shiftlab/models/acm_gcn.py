@@ -43,8 +43,8 @@ class ACMGCN(Model):
         *,
         hidden: Count = 64,
         layers: Count = 2,
-        dropout: Rate = 0.6,
-        input_dropout: Rate = 0.6,
+        dropout: Rate = 0.75,
+        input_dropout: Rate = 0.75,
     ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(ACMLayer(*w) for w in pairwise([in_channels, *[hidden] * (layers - 1), classes]))

@@ -68,7 +68,7 @@ class AEROGNN(Model):
             damped = math.log1p(self.lam / k + 1e-6) * y
             E = graph.S.with_values((F.softplus(F.elu_(ends @ damped) @ a) + 1e-6).index_select(0, position))
             d = E.row_sums().rsqrt()
-            h = E.scaled(d, d) @ h
+            h = E.scaled_product(d, d, h)
             y = y.addcmul((F.elu(h) @ self.w_h[k] + F.elu(damped) @ w_y + self.c[k])[:, None], h)
         return self.classify(self.dropout(F.elu(y[graph.targets])))
 

@@ -46,8 +46,8 @@ def select(net: Supernet, task: Task) -> list[list[str]]:
         y[part.nodes] = F.one_hot(part.y, y.shape[1]).to(y)
     known, architecture = class_mixing(task.graph.A, y), []
     for choice in net.choices:
-        harm = {}
-        for name in choice.candidates:
+        harm = dict.fromkeys(choice.candidates, 0.0)
+        for name in harm if len(harm) > 1 else ():
             choice.masked = name
             harm[name] = float((class_mixing(task.graph.A, net.logits(task.graph).softmax(dim=1)) - known).norm())
         choice.masked = None
@@ -74,8 +74,8 @@ class AutoHeG(Supernet):
         hidden: Count = 64,
         search_epochs: Count = 25,
         partners: Count = 16,
-        dropout: Rate = 0.5,
-        input_dropout: Rate = 0.5,
+        dropout: Rate = 0.6,
+        input_dropout: Rate = 0.75,
     ) -> None:
         super().__init__(in_channels, classes, hidden, partners, dropout, input_dropout)
         self.search_epochs = search_epochs

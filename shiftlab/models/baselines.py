@@ -1,6 +1,7 @@
 """The registry's entries for the methods that the two papers compare against.
 
-Defaults are the authors' for Cora, except that the deepest and longest are cut down, as each model's docstring says.
+Defaults start from the authors' for Cora, where there are any. Depths and budgets are cut to suit a CPU, and some
+rates are chosen on Cora's validation nodes.
 """
 
 from typing import Any
@@ -62,7 +63,7 @@ BASELINES: dict[str, Method] = {
         "Chen et al. 2020",
         "Goes deep by returning to the first layer and keeping weights near the identity.",
         "L·(m·h + n·h²)",
-        _PATIENT,
+        _PATIENT | {"normalize": False},
         _DEEP | {"layers": (2, 4, 8, 16), "alpha": TENTHS[:9], "lam": (0.5, 1.0, 1.5), "layer_decay": (5e-4, 1e-2)},
     ),
     "ortho-gcn": Method(
@@ -98,7 +99,7 @@ BASELINES: dict[str, Method] = {
         "Luan et al. 2022",
         "Lets each node mix low-pass, high-pass and unfiltered channels.",
         "L·m·h",
-        _PATIENT | {"weight_decay": 5e-5},
+        _PATIENT | {"weight_decay": 1e-3},
         _DEEP | {"weight_decay": LogRange(1e-6, 1e-2)},
     ),
     "jacobiconv": Method(
@@ -129,8 +130,8 @@ BASELINES: dict[str, Method] = {
         "Zheng et al. 2023",
         "Searches for the best operator for each of three ever wider neighbourhoods.",
         f"(m + n·partners)·h, and a search in every run; {supernet.LIMIT}",
-        {"lr": 0.005},
-        _DEEP | {"lr": LogRange(1e-3, 1e-2), "weight_decay": LogRange(1e-5, 1e-3)},
+        {"lr": 0.005, "weight_decay": 5e-3},
+        _DEEP | {"lr": LogRange(1e-3, 1e-2), "weight_decay": LogRange(1e-5, 1e-2)},
         approximation=True,
     ),
     "ted-gcn": Method(
@@ -139,8 +140,8 @@ BASELINES: dict[str, Method] = {
         "Yan et al. 2023",
         "Learns its depth as a real number, which may be negative.",
         f"terms·m·C, or n²·C and n³ once; {ted_gcn.LIMIT}",
-        {},
-        _LINEAR | {"input_dropout": _RATES, "depth": (0.0, 1.0, 2.0, 4.0), "filter_lr": LogRange(1e-2, 0.2)},
+        {"lr": 0.1, "weight_decay": 5e-5, "normalize": True},
+        _LINEAR | {"input_dropout": _RATES, "depth": (0.0, 1.0, 2.0, 4.0, 8.0), "filter_lr": LogRange(3e-3, 0.1)},
         approximation=True,
     ),
     "pcnet": Method(
@@ -170,7 +171,7 @@ BASELINES: dict[str, Method] = {
         "Suresh et al. 2021",
         "Adds links between nodes with similar structural roles, and attends over each kind.",
         f"L·(m + radius·n·log n)·h; {wrgat.LIMIT}",
-        {"weight_decay": 5e-5, "epochs": 300, "patience": 100},
+        _PATIENT | {"lr": 0.03, "weight_decay": 1e-5, "epochs": 300},
         _DEEP | {"radius": (1, 2)},
     ),
     "svd-mlp": Method(
@@ -180,6 +181,7 @@ BASELINES: dict[str, Method] = {
         "An MLP on the leading singular directions of the features.",
         f"n·components·h, and min(n, F)³ once; {svd.LIMIT}; {recoded.LIMIT}",
         shiftable=False,
+        uses_graph=False,
     ),
     "pca-mlp": Method(
         pca.PCAMLP,
@@ -188,6 +190,7 @@ BASELINES: dict[str, Method] = {
         "An MLP on the principal components of the features, ordinary or sparse.",
         f"n·components·h, and min(n, F)³ once; {svd.LIMIT}; {recoded.LIMIT}; {pca.LIMIT}",
         shiftable=False,
+        uses_graph=False,
     ),
     "sf-mlp": Method(
         SparseFilteringMLP,
@@ -197,6 +200,7 @@ BASELINES: dict[str, Method] = {
         f"n·components·h, and iterations·nnz(X)·components once; {recoded.LIMIT}",
         space=COMMON | {"learn": _EITHER},
         shiftable=False,
+        uses_graph=False,
     ),
     "mo-sfl-mlp": Method(
         MOSFLMLP,
@@ -204,7 +208,9 @@ BASELINES: dict[str, Method] = {
         "Gong et al. 2015",
         "An MLP on an autoencoder's code that balances error against sparsity.",
         f"n·components·h, and (n + 64·steps)·F·components for each of 7 trade-offs; {recoded.LIMIT}",
+        space=COMMON | {"steps": (25, 50, 100)},
         shiftable=False,
+        uses_graph=False,
         approximation=True,
     ),
 }

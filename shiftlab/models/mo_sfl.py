@@ -82,7 +82,7 @@ class MOSFLMLP(Recoded):
         classes: int,
         *,
         components: Count = 256,
-        steps: Count = 200,
+        steps: Count = 50,
         hidden: Count = 64,
         layers: Count = 2,
         dropout: Rate = 0.5,

@@ -1,6 +1,7 @@
 """The frame of the feature methods: X is recoded without labels, over all nodes, and fed to the MLP."""
 
 from collections.abc import Callable, Hashable
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,7 +10,7 @@ from shiftlab.graph import Graph
 from shiftlab.models.limits import Limit
 from shiftlab.models.mlp import MLP
 
-Features = sp.csr_array | np.ndarray
+Features: TypeAlias = sp.csr_array | np.ndarray
 LIMIT = Limit(500_000_000, "nodes × components", "Lower components.")
 
 

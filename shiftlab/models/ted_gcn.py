@@ -46,6 +46,7 @@ class TEDGCN(Model):
     """Z = G^d X W, where G = (I + S)/2 and the depth d is learned. A negative d sharpens instead of smoothing.
 
     An approximation: only the paper's abstract was available, so the form of G and the defaults are this project's.
+    d starts at `depth`. Start it high on a homophilic graph with few labels, where the training loss pulls it down.
     G^d is a Chebyshev series of `terms` terms. `terms=None` uses the eigendecomposition instead, as the paper does.
     """
 
@@ -54,9 +55,9 @@ class TEDGCN(Model):
         in_channels: int,
         classes: int,
         *,
-        depth: float = 1.0,
+        depth: float = 8.0,
         terms: Count | None = 16,
-        filter_lr: Positive = 0.05,
+        filter_lr: Positive = 0.01,
         input_dropout: Rate = 0.5,
     ) -> None:
         super().__init__()

@@ -64,13 +64,13 @@ class WRGAT(Model):
         in_channels: int,
         classes: int,
         *,
-        hidden: Count = 64,
+        hidden: Count = 32,
         layers: Count = 2,
         radius: Natural = 2,
         resolution: Count | None = 4,
         keep_edges: bool = True,
         dropout: Rate = 0.5,
-        input_dropout: Rate = 0.0,
+        input_dropout: Rate = 0.75,
     ) -> None:
         super().__init__()
         self.radius, self.resolution, self.keep_edges = radius, resolution, keep_edges
