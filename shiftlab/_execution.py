@@ -47,7 +47,7 @@ def execute(source: Path, parameters: dict[str, Any], out: Path, target: Path) -
             kernel_name="python3",
             progress_bar=sys.stderr.isatty(),
             cwd=source.parent,
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == GraphUnavailable.__name__:

@@ -18,13 +18,14 @@ class _Parser(argparse.ArgumentParser):
 
 def _add_graph(command: argparse.ArgumentParser) -> None:
     command.add_argument("graph", nargs="?", help="a name from 'shiftlab datasets'")
-    command.add_argument("--split", help="public, given, first-per-class, per-class, sparse or dense")
+    command.add_argument("--split", help="public, given, first-per-class, per-class, sparse, dense or stratified")
     own = command.add_argument_group("your own graph, in place of a name")
     own.add_argument("--nodes", metavar="FILE", help="CSV or TSV with id, label, optionally split, and features")
     own.add_argument("--edges", metavar="FILE", help="CSV or TSV with source and target")
     own.add_argument("--text-column", metavar="NAME", help="a column of raw text to turn into a bag of words")
     for role in ("id", "label", "split", "source", "target"):
         own.add_argument(f"--{role}-column", metavar="NAME", help=f"the {role} column, if it has another name")
+    own.add_argument("--ignore-column", action="append", metavar="NAME", help="not a feature; may be repeated")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -19,7 +19,7 @@ from shiftlab.analysis import Estimate, estimate
 from shiftlab.data.catalogue import BENCHMARKS, load
 from shiftlab.errors import unknown
 
-__all__ = ["Chapter", "gap", "say", "score", "table"]
+__all__ = ["Chapter", "gap", "say", "score", "table", "tally"]
 
 T = TypeVar("T")
 _PROFILES = ("smoke", "book", "paper")
@@ -52,11 +52,21 @@ def score(values: Iterable[float]) -> str:
 def gap(difference: Estimate) -> str:
     """A paired difference in words: "a gain of", "a loss of" or "a tie", with its size and 95% interval."""
     if difference.runs < 2:
-        return f"a difference of {100 * difference.mean:+.1f} points in a single run, which cannot be told from noise"
-    interval = f"95% interval {100 * difference.low:+.1f} to {100 * difference.high:+.1f}".replace("-", "−")
+        return f"a difference of {100 * difference.mean:+z.1f} points in a single run, which cannot be told from noise"
+    interval = f"95% interval {100 * difference.low:+z.1f} to {100 * difference.high:+z.1f}".replace("-", "−")
     if difference.sign == 0:
-        return f"a tie ({100 * difference.mean:+.1f} points, {interval})".replace("-", "−")
+        return f"a tie ({100 * difference.mean:+z.1f} points, {interval})".replace("-", "−")
     return f"a {'gain' if difference.sign > 0 else 'loss'} of {100 * abs(difference.mean):.1f} points ({interval})"
+
+
+def tally(differences: pd.DataFrame, value: str, by: str = "graph") -> str:
+    """Which groups of paired differences are gains, ties and losses, in words."""
+    signs = differences.groupby(by, sort=False)[value].agg(lambda values: estimate(values).sign)
+    outcomes = {"a gain": signs[signs > 0], "a tie": signs[signs == 0], "a loss": signs[signs < 0]}
+    return "; ".join(
+        f"{outcome} on {len(names)} ({', '.join(names.index)})" if len(names) else f"{outcome} on none"
+        for outcome, names in outcomes.items()
+    )
 
 
 class Chapter:

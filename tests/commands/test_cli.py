@@ -53,7 +53,7 @@ def test_bench_gives_a_row_for_each_work(as_json, easy, monkeypatch):
     [
         ("trian", "invalid choice"),
         ("train corra", "'cora'"),
-        ("train synthetic-words --model gcm", "'gcn'"),
+        ("train synthetic-words --model esgnn", "'es-gnn'"),
         ("train synthetic-words --set hidden", "KEY=VALUE"),
         ("train synthetic-words --set seed=3", "Unknown option"),
         ("train synthetic-words --set hidden=many", "whole number"),

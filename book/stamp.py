@@ -1,0 +1,45 @@
+"""Write the install cell of every notebook from the repository URL in _config.yml."""
+
+import json
+from pathlib import Path
+
+import nbformat
+import yaml
+
+from shiftlab._files import replacing
+
+ROOT = Path(__file__).parent.parent
+UNPUBLISHED = """\
+from importlib.util import find_spec
+
+if find_spec("shiftlab") is None:
+    raise ModuleNotFoundError("Install shiftlab first: run 'pip install .' in a checkout of the book.")"""
+PUBLISHED = """\
+import subprocess
+import sys
+from importlib.util import find_spec
+
+source = {source}
+if find_spec("shiftlab") is None:  # as on Colab, whose own torch is kept
+    subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", source])"""
+
+
+def install_cell(repository: dict[str, str]) -> str:
+    if not repository.get("url"):
+        return UNPUBLISHED
+    return PUBLISHED.format(source=json.dumps(f"git+{repository['url']}@{repository['branch']}"))
+
+
+def stamp(root: Path) -> None:
+    source = install_cell(yaml.safe_load((root / "_config.yml").read_text())["repository"])
+    for path in [*root.glob("notebooks/*.ipynb"), *root.glob("notebooks/assignments/*.ipynb")]:
+        notebook = nbformat.read(path, as_version=4)
+        cell = next(cell for cell in notebook.cells if "install" in cell.metadata.get("tags", []))
+        if cell.source != source:
+            cell.source = source
+            with replacing(path) as scratch:
+                nbformat.write(notebook, scratch)
+
+
+if __name__ == "__main__":
+    stamp(ROOT)

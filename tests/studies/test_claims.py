@@ -1,0 +1,88 @@
+import json
+
+import pandas as pd
+import pytest
+import torch
+
+from shiftlab.analysis import Estimate, bias_variance, estimate
+from shiftlab.cli import main
+from shiftlab.studies import catalogue, claims, results, store, work
+from shiftlab.studies.grid import Job, Setup
+from shiftlab.studies.verdicts import Claim, Side, verdict
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "published", "expected"),
+    [
+        (1, 4, 3, "reproduced"),
+        (5, 6, 3, "reproduced"),
+        (1, 2, None, "reproduced"),
+        (1, 2, 3, "smaller"),
+        (-1, 2, 3, "not reproduced"),
+        (-2, -1, None, "not reproduced"),
+        (-1, 4, 3, "inconclusive"),
+        (-1, 1, None, "inconclusive"),
+    ],
+)
+def test_the_rule(low, high, published, expected):
+    assert verdict(Estimate((low + high) / 2, 1, low, high, 5), published) == expected
+
+
+def test_one_run_decides_nothing():
+    assert verdict(estimate([0.5]), 0.1) == "inconclusive"
+
+
+def test_a_claim_pairs_by_seed_and_waits_for_missing_runs():
+    scores = {"A": [0.5, 0.9, 0.3], "B": [0.4, 0.7]}
+    rows = [
+        (g, m, seed, s + lift) for g, lift in (("x", 0), ("y", 0.1)) for m in scores for seed, s in enumerate(scores[m])
+    ]
+    table = pd.DataFrame(rows, columns=["graph", "method", "seed", "test"]).assign(status="ok")
+    claim = Claim("paper", "A beats B", [Side("study", "A")], [Side("study", "B")])
+    assert vars(claim.measure(lambda _: table)) == pytest.approx(vars(estimate([0.1, 0.2])))
+    table.loc[0, "status"] = "missing"
+    assert claim.measure(lambda _: table).runs == 0
+
+
+def test_every_claim_names_runs_that_its_study_makes():
+    runs = {name: results(name) for name in catalogue.STUDIES}
+    for claim in (*claims._shift_gnn(), *claims._es_gnn()):
+        for side in (*claim.more, *claim.less):
+            chosen = side.runs(runs.get)
+            assert len(chosen) >= 3, claim.text
+            assert set(side.graphs) <= set(chosen["graph"]), claim.text
+
+
+def test_without_records_nothing_gets_a_verdict(tmp_path, capsys):
+    assert main(["claims", "--records", str(tmp_path), "--json"]) == 0
+    rows = json.loads(capsys.readouterr().out)
+    assert len(rows) >= 25
+    assert {(row["measured"], row["verdict"]) for row in rows} == {(None, "inconclusive")}
+    cora = next(row for row in rows if row["claim"].startswith("Shift-GCN beats GCN on Cora"))
+    assert cora["published"] == pytest.approx(0.829 - 0.791)
+
+
+def test_every_study_runs_in_the_smoke_profile(tmp_path):
+    assert main(["study", "all", "--profile", "smoke", "--out", str(tmp_path)]) == 0
+    assert [record["error"] for record in store.read(tmp_path).values() if record["status"] != "ok"] == []
+    assert all(set(results(name, tmp_path, "smoke")["status"]) == {"ok"} for name in catalogue.STUDIES)
+
+
+def test_bias_and_variance_add_up_to_the_loss():
+    torch.manual_seed(0)
+    logits, y = torch.randn(6, 30, 4, dtype=torch.float64), torch.randint(4, (30,))
+    loss = torch.nn.functional.cross_entropy(logits.flatten(end_dim=1), y.repeat(6))
+    assert sum(bias_variance(logits, y).values()) == pytest.approx(float(loss))
+    assert bias_variance(logits[:1].repeat(3, 1, 1), y)["variance"] == pytest.approx(0)
+
+
+@pytest.mark.parametrize("model", ["gcn", "shift-gcn", "informed-mlp", "informed-gcn", "es-gnn", "es-gnn-pairwise"])
+def test_the_cheapest_shipped_record_on_cora_still_holds(benchmark_graph, model):
+    benchmark_graph("cora")
+    mine = [r for r in store.read(store.SHIPPED).values() if (r["graph"], r["model"]) == ("cora", model) and r["test"]]
+    record = min(mine, key=lambda r: float(r["seconds"]))
+    job = Job.run(Setup("cora", record["split"], model, **json.loads(record["setup"])), int(record["seed"]))
+    again = work.perform(job, "cpu")
+    assert again["key"] == record["key"]
+    for score in ("val", "test"):  # another CPU rounds differently, and may then choose another epoch
+        assert float(again[score]) == pytest.approx(float(record[score]), abs=0.015)

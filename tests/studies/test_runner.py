@@ -1,0 +1,163 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from shiftlab import ShiftlabError
+from shiftlab.cli import main
+from shiftlab.models.entry import LogRange
+from shiftlab.studies import catalogue, results, runner, store, work, workers
+from shiftlab.studies.grid import Cell, Setup, Tuning
+
+STUDY = "shift-controls"  # it has plain cells and tuned ones
+WORDS = ["study", STUDY, "--profile", "smoke", "--device", "cpu"]
+TINY = Setup("synthetic-words", "dense", "gcn", {"epochs": 3}, {"nodes": 60, "vocabulary": 30})
+
+
+def rows(folder):
+    """Every line in the folder, without its timing, in the order of the keys."""
+    lines = [row for path in folder.glob("*.csv") for row in csv.DictReader(path.read_text().splitlines())]
+    return sorted((row | {"seconds": ""} for row in lines), key=lambda row: row["key"])
+
+
+def wait_for(condition):
+    for _ in range(12_000):
+        if result := condition():
+            return result
+        time.sleep(0.01)
+    pytest.fail("gave up waiting")
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serial")
+    assert main([*WORDS, "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def launch():
+    with ExitStack() as stack:
+
+        def start(module, *words):
+            process = subprocess.Popen([sys.executable, "-m", module, *map(str, words)], stdout=subprocess.DEVNULL)
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+def test_a_finished_study_is_not_run_again(serial, capsys):
+    before = (serial / f"{STUDY}.csv").read_bytes()
+    assert main([*WORDS, "--out", str(serial), "--json"]) == 0
+    assert (serial / f"{STUDY}.csv").read_bytes() == before
+    assert {row["runs"] for row in json.loads(capsys.readouterr().out)} == {2}
+    assert set(results(STUDY, serial, "smoke")["status"]) == {"ok"}
+
+
+def test_two_runners_of_two_processes_agree_with_one(serial, tmp_path, launch):
+    runners = [launch("shiftlab", *WORDS, "--jobs", 2, "--out", tmp_path) for _ in range(2)]
+    assert [process.wait() for process in runners] == [0, 0]
+    assert rows(tmp_path) == rows(serial)
+
+
+def test_a_killed_study_resumes(serial, tmp_path, launch):
+    process, path = launch("shiftlab", *WORDS, "--out", tmp_path), tmp_path / f"{STUDY}.csv"
+    wait_for(lambda: len(store.read(tmp_path)) >= 7)
+    process.kill()
+    process.wait()
+    kept = path.read_bytes()
+    path.write_bytes(kept + b"1,half a ro")
+    assert main([*WORDS, "--out", str(tmp_path)]) == 0
+    assert path.read_bytes().startswith(kept)
+    assert rows(tmp_path) == rows(serial)
+
+
+def test_a_dask_cluster_that_loses_a_worker_agrees(serial, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    with LocalCluster(2, 1, host="127.0.0.1", dashboard_address=None, silence_logs=50) as cluster:
+        victim, append, count = cluster.workers[0].pid, store.append, iter(range(10_000))
+
+        def append_then_kill(path, record):
+            append(path, record)
+            if next(count) == 5:
+                os.kill(victim, signal.SIGKILL)
+
+        monkeypatch.setattr(store, "append", append_then_kill)
+        assert main([*WORDS, "--scheduler", cluster.scheduler_address, "--out", str(tmp_path)]) == 0
+        assert cluster.workers[0].pid != victim
+    assert rows(tmp_path) == rows(serial)
+
+
+def test_bad_runs_are_recorded_and_stop_nothing(tmp_path, monkeypatch):
+    cells = [Cell({"method": "m"}, TINY.using(**options), 1) for options in ({"lr": 1e30}, {"hiden": 1}, {})]
+    runner.run("bad", cells, tmp_path, workers.Inline(), "cpu")
+    assert runner.collect(cells, store.read(tmp_path))["status"].tolist() == ["diverged", "failed", "ok"]
+
+    retried = []
+    monkeypatch.setattr(workers, "perform", lambda job, device: retried.append(job) or work.record_of(job, "ok"))
+    runner.run("bad", cells, tmp_path, workers.Inline(), "cpu", retry=True)
+    assert [job.setup for job in retried] == [cells[1].setup]
+    assert runner.collect(cells, store.read(tmp_path))["status"].tolist() == ["diverged", "ok", "ok"]
+
+
+def test_a_crashed_process_costs_only_its_run(tmp_path):
+    class Crashing(workers.Processes):
+        def submit(self, job, device):
+            future = super().submit(job, device)
+            if job.seed == 0:
+                for pool in self._last:
+                    os.kill(next(iter(pool._processes)), signal.SIGKILL)
+            return future
+
+    cells, pool = [Cell({"method": "m"}, TINY, 2)], Crashing(1)
+    runner.run("crash", cells, tmp_path, pool, "cpu")
+    pool.close()
+    assert runner.collect(cells, store.read(tmp_path))["status"].tolist() == ["failed", "ok"]
+
+
+def test_tuning_sees_validation_only_and_carries_on(tmp_path):
+    def tune(trials, folder):
+        cell = Cell({"method": "m"}, TINY, 1, Tuning(TINY, {"lr": LogRange(1e-4, 1.0), "hidden": (4, 8)}, trials))
+        runner.run("tuned", [cell], folder, workers.Inline(), "cpu")
+        return runner.collect([cell], store.read(folder))["options"][0], [r for r in rows(folder) if r["trial"]]
+
+    tune(3, tmp_path / "resumed")
+    options, trials = tune(8, tmp_path / "resumed")
+    assert (options, trials) == tune(8, tmp_path / "at-once")
+    assert [trial["test"] for trial in trials] == [""] * 8
+    best = max(sorted(trials, key=lambda t: int(t["trial"])), key=lambda trial: float(trial["val"]))
+    assert options == TINY.options | json.loads(best["proposed"] or "{}")
+
+
+def test_other_files_are_left_alone(tmp_path, serial):
+    (tmp_path / "mine.csv").write_text("a,b\n1,2")
+    with pytest.raises(ShiftlabError, match="not a file of records"):
+        runner.run("mine", [], tmp_path, workers.Inline(), "cpu")
+    assert (tmp_path / "mine.csv").read_text() == "a,b\n1,2"
+    (tmp_path / "newer.csv").write_text((serial / f"{STUDY}.csv").read_text().replace("\n1,", "\n2,"))
+    with pytest.raises(ShiftlabError, match="Upgrade"):
+        store.read(tmp_path)
+
+
+def test_a_study_writes_beside_the_user_and_not_into_the_package(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["study", "es-table-2", "--profile", "smoke"]) == 0
+    assert results("es-table-2", "records", "smoke")["nodes"].tolist() == [120]
+
+
+@pytest.mark.parametrize("name", catalogue.STUDIES)
+def test_rivals_on_one_graph_get_the_same_split_and_trials(name):
+    budgets = {}
+    for cell in catalogue.cells(name, "book"):
+        place = cell.setup.graph, json.dumps({k: v for k, v in cell.labels.items() if k != "method"})
+        budgets.setdefault(place, set()).add((cell.setup.split, cell.tuning and cell.tuning.trials))
+    assert all(len(budget) == 1 for budget in budgets.values())
