@@ -88,7 +88,7 @@ def test_figures_are_saved_with_their_data(write_chapter, tmp_path):
 import pandas as pd
 from shiftlab import notebook, plots
 figure, ax = plots.panels()
-notebook.Chapter(seeds, 1, out=out).show(figure, "plot", pd.DataFrame({"seeds": [seeds]}), "A caption.", "Some alt text.")
+notebook.Chapter(seeds, 1, out=out).show(figure, "plot", pd.DataFrame({"seeds": [seeds]}), "Caption.", "Some alt text.")
 """
     before = (path := write_chapter("01-drawing", source)).read_bytes()
     assert main(["figures", "draw", "-p", "seeds", "7", "--out", "made"]) == 0

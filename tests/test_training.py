@@ -45,6 +45,12 @@ def test_the_trained_model_is_called_like_a_pyg_model(easy):
     torch.testing.assert_close(run.model(easy.x, easy.edge_index), run.logits())
 
 
+def test_only_sparse_features_are_normalised_by_default(easy):
+    for data, normalised in ((easy, True), (sl.load("synthetic-homophily", nodes=90, degree=4), False)):
+        default, stated = (sl.fit("es-gnn", data, epochs=2, **o) for o in ({}, {"normalize": normalised}))
+        assert torch.equal(default.logits(), stated.logits())
+
+
 def test_inputs_and_the_random_state_are_left_alone(easy):
     before, state = easy.clone(), torch.get_rng_state()
     sl.fit("shift-gcn", easy, epochs=3, normalize=True, input_dropout=0.5)

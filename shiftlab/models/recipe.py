@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import scipy.sparse as sp
 from torch import nn
 
 from shiftlab import _options
@@ -22,7 +23,8 @@ class Schedule:
 
     patience: stop after this many epochs without a better validation score; None runs every epoch.
     weight_decay: Adam's L2 penalty, added to the gradient.
-    normalize: divide each row of X by the sum of its absolute values.
+    normalize: divide each row of X by the sum of its absolute values. "sparse" does so only if X is sparse,
+        as a bag of words is; dense measurements would lose their scale.
     select: report the epoch with the "best" validation score, or the "last" one.
     """
 
@@ -30,7 +32,7 @@ class Schedule:
     patience: Count | None = None
     lr: Positive = 0.01
     weight_decay: NonNegative = 5e-4
-    normalize: bool = False
+    normalize: bool | Literal["sparse"] = False
     select: Literal["best", "last"] = "best"
 
 
@@ -65,5 +67,6 @@ class Recipe:
             model: Model = UserModel(self.model, classes)
         else:
             model = self.model(graph.features.shape[1], classes, **self.model_options)
-        model.normalize = self.schedule.normalize
+        wanted = self.schedule.normalize
+        model.normalize = sp.issparse(graph.features) if wanted == "sparse" else wanted
         return model.to(graph.device, graph.dtype)

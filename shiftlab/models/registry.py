@@ -12,7 +12,7 @@ from shiftlab.models.mlp import MLP
 from shiftlab.models.pairwise import PairwiseESGNN
 from shiftlab.shift import Shift
 
-_ES_DEFAULTS = {"lr": 0.03, "weight_decay": 5e-5, "normalize": True, "epochs": 500, "patience": 100}
+_ES_DEFAULTS = {"lr": 0.03, "weight_decay": 5e-5, "normalize": "sparse", "epochs": 500, "patience": 100}
 _ES_SPACE: Space = COMMON | {
     "layers": tuple(range(1, 9)),
     "eps_r": TENTHS,
