@@ -12,7 +12,7 @@ class Adam:
     """`torch.optim.Adam(groups, lr, weight_decay=..., fused=True)`, with the default betas and epsilon."""
 
     def __init__(self, groups: list[dict[str, Any]], lr: float, weight_decay: float) -> None:
-        self._groups = [
+        self._groups: list[tuple[list[tuple[Any, ...]], dict[str, Any]]] = [
             (
                 [(p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device)) for p in g["params"]],
                 {"lr": float(g.get("lr", lr)), "weight_decay": float(g.get("weight_decay", weight_decay))},

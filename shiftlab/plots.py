@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
+from matplotlib.rcsetup import cycler
 
 from shiftlab.analysis import summarise
 
@@ -30,7 +31,7 @@ THEME: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.prop_cycle": mpl.cycler(color=list(PALETTE.values())),
+    "axes.prop_cycle": cycler(color=list(PALETTE.values())),
     "grid.color": "#E6E6E6",
     "legend.frameon": False,
     "legend.fontsize": 9,
@@ -82,7 +83,7 @@ def dots(ax: Axes, table: pd.DataFrame, value: str = "test", by: str = "model", 
     """One row for each value of `by`: every run as a faint tick, and the mean with its 95% interval."""
     summary = scale * summarise(table, by, value)
     for row, (label, point) in enumerate(summary.iterrows()):
-        look, runs = style(str(label)) | {"linestyle": "none"}, scale * table.loc[table[by] == label, value]
+        look, runs = style(str(label)), scale * table.loc[table[by] == label, value]
         ax.plot(runs, np.full(len(runs), row), "|", color=look["color"], alpha=0.5, markersize=9)
         ax.errorbar(point["mean"], row, xerr=point["high"] - point["mean"], markersize=7, **look)
     ax.set_yticks(range(len(summary)), [str(label) for label in summary.index], parse_math=False)

@@ -31,7 +31,13 @@ GRAPHS = {
     "squirrel": "dense",
 }
 _ROUNDS, _TURN_SECONDS, _WARM_UP, _SEEDS = 3, 0.5, 2, 10
-_LOOK = {"hidden": peers.HIDDEN, "dropout": peers.DROPOUT, "lr": 0.01, "weight_decay": 5e-4, "patience": None}
+_SETTINGS: dict[str, Any] = {
+    "hidden": peers.HIDDEN,
+    "dropout": peers.DROPOUT,
+    "lr": 0.01,
+    "weight_decay": 5e-4,
+    "patience": None,
+}
 
 
 class Bench:
@@ -42,7 +48,7 @@ class Bench:
         self.prepared = prepare(data, device)
 
     def ours(self, model: str, **options: Any) -> Trainer:
-        run = partial(fit, model, self.prepared, self.split, normalize=False, **_LOOK, **options)
+        run = partial(fit, model, self.prepared, self.split, normalize=False, **_SETTINGS, **options)
         return lambda epochs: run(epochs=epochs).history["seconds"].tolist()
 
     def peer(self, model: Callable[[int, int], peers.Peer], csr_x: bool = False, csr_edges: bool = False) -> Trainer:
@@ -50,7 +56,7 @@ class Bench:
         return lambda epochs: peers.train(model(self.data.num_features, self.prepared.classes), given, epochs)
 
     @cached_property
-    def fastest(self) -> tuple[bool, bool]:
+    def fastest(self) -> tuple[bool, ...]:
         """Whether PyG's GCN is fastest here with CSR features, and with a CSR adjacency."""
         return min(product((False, True), repeat=2), key=lambda c: median(self.peer(peers.GCN, *c)(8)[_WARM_UP:]))
 
@@ -72,7 +78,7 @@ class Bench:
     def seeds_race(self) -> dict[str, float]:
         """Wall-clock milliseconds for ten runs, with each side preparing the graph once."""
         layout, start = self.fastest, time.perf_counter()
-        compare("gcn", self.data, self.split, _SEEDS, self.device, epochs=self.epochs, **_LOOK)
+        compare("gcn", self.data, self.split, _SEEDS, self.device, epochs=self.epochs, **_SETTINGS)
         middle = time.perf_counter()
         peer = self.peer(peers.GCN, *layout)
         for _ in range(_SEEDS):

@@ -93,7 +93,7 @@ def two_attributes(
     return Data(torch.from_numpy(x).float(), edge_index, y=y, group=group, default_split="dense")
 
 
-def _members(total: int, modulus: int, residue: np.ndarray) -> np.ndarray:
+def _members(total: int, modulus: int, residue: np.ndarray | np.integer) -> np.ndarray | np.integer:
     """How many of 0, ..., total − 1 have this residue."""
     return (total - residue + modulus - 1) // modulus
 

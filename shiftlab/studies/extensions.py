@@ -5,6 +5,7 @@ They were developed on Cora, Citeseer and generated graphs. The other benchmarks
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import Any
 
 from shiftlab.data.catalogue import BENCHMARKS
 from shiftlab.models import registry
@@ -42,7 +43,7 @@ def informed_held_out(p: Profile) -> Iterator[Cell]:
 
 def _splitters(p: Profile, graph: str, fake: float, runs: int, trials: int, depths: tuple[int, ...]) -> Iterator[Cell]:
     split = "sparse" if BENCHMARKS[graph].split in ("public", "sparse") else BENCHMARKS[graph].split
-    methods = [("", "es-gnn", {}), ("", "es-gnn-pairwise", {})]
+    methods: list[tuple[str, str, dict[str, Any]]] = [("", "es-gnn", {}), ("", "es-gnn-pairwise", {})]
     if fake:
         methods.append(("ES-GNN, no splitting", "es-gnn", {"splitting": False}))
     for label, model, options in methods:
