@@ -1,7 +1,7 @@
 """Calling a student's function, and comparing what it returns with the truth."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
@@ -13,7 +13,14 @@ _READY_MADE = ("shiftlab.", "torch_geometric.nn.", "torch_geometric.utils._homop
 
 
 class Wrong(Exception):
-    """What is wrong with an answer, in words for the student. It never holds the right value."""
+    """What is wrong with an answer, in words for the student. It never holds the right value.
+
+    `hints` describe the known mistakes that would have given the same result.
+    """
+
+    def __init__(self, fault: str, hints: Sequence[str] = ()) -> None:
+        super().__init__(fault)
+        self.hints = hints
 
 
 class Answer:
@@ -78,7 +85,7 @@ def numbers(value: Any) -> Tensor:
 
 def _close(found: Tensor, value: Any) -> bool:
     other = numbers(value)
-    return found.shape == other.shape and torch.allclose(found, other, rtol=1e-4, atol=2e-5)
+    return found.shape == other.shape and torch.allclose(found, other, rtol=1e-4, atol=2e-5, equal_nan=True)
 
 
 def expect(result: Any, truth: Any, mistakes: Mapping[str, Any] | None = None, what: str = "The result") -> None:
@@ -97,7 +104,7 @@ def expect(result: Any, truth: Any, mistakes: Mapping[str, Any] | None = None, w
     else:
         worst = [int(i) for i in np.unravel_index(int((found - wanted).abs().argmax()), found.shape)]
         fault = f"{what} is not right: look at entry {worst}, where you have {float(found[tuple(worst)]):.4g}."
-    raise Wrong(" ".join([fault, *hints[:1]]))
+    raise Wrong(fault, hints)
 
 
 def gradient(result: Any, leaf: Tensor, name: str, upstream: Tensor) -> Tensor:

@@ -53,10 +53,10 @@ def _statements(cells: tuple[str, ...]) -> tuple[list[tuple[int, str]], dict[int
             with warnings.catch_warnings(action="ignore"):
                 nodes = ast.parse(TransformerManager().transform_cell(source), "this cell").body
             for node in nodes:
-                if not _is_self_check(node):
-                    (imports if isinstance(node, ast.Import | ast.ImportFrom) else others).append(
-                        (cell, ast.unparse(node))
-                    )
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    imports.append((cell, ast.unparse(node)))
+                elif not _is_self_check(node):
+                    others.append((cell, ast.unparse(node)))
         except Exception as error:  # a SyntaxError as a rule, but odd text makes either parser raise others
             errors[cell] = describe(error)
     return imports + others, errors

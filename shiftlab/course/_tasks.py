@@ -1,5 +1,6 @@
 """Assignments, their tasks, and the random inputs on which a task is tried."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -70,20 +71,29 @@ class Task:
         """What is wrong with `function`, or None if it passes every case. A self-check also shows the input."""
         if not callable(function):
             return f"There is no function called {self.name}. Keep that name, and see that its cell runs."
-        answer = Answer(function)
+        if not (failures := self._failures(Answer(function), grading)):
+            return None
+        first, arguments = failures[0]
+        votes = Counter(hint for wrong, _ in failures for hint in wrong.hints)  # one small case can fit by coincidence
+        hints = [hint for hint, count in votes.most_common(1) if 2 * count >= len(failures)]
+        fault, shown = " ".join([str(first), *hints]), "\n".join(map(repr, arguments))
+        if grading or not 0 < len(shown) <= _LONGEST_SHOWN:
+            return fault
+        return f"{fault}\n\nThe arguments were, in order:\n{shown}"
+
+    def _failures(self, answer: Answer, grading: bool) -> list[tuple[Wrong, tuple[object, ...]]]:
+        """The fault and the arguments of each case that fails."""
+        failures = []
         with torch.random.fork_rng(devices=()), torch.enable_grad():
             torch.default_generator.manual_seed(int(grading))
-            try:
-                for number in range(_CASES):
+            for number in range(_CASES):
+                try:
                     self.trial(answer, Draw(number, grading))
-            except Wrong as wrong:
-                shown = "\n".join(map(repr, answer.arguments))
-                if grading or not 0 < len(shown) <= _LONGEST_SHOWN:
-                    return str(wrong)
-                return f"{wrong}\n\nThe arguments were, in order:\n{shown}"
-            except Exception as error:  # such as a backward pass that the answer has made impossible
-                return f"Using its result raised {describe(error)}"
-        return None
+                except Wrong as wrong:
+                    failures.append((wrong, answer.arguments))
+                except Exception as error:  # such as a backward pass that the answer has made impossible
+                    failures.append((Wrong(f"Using its result raised {describe(error)}"), answer.arguments))
+        return failures
 
 
 @dataclass(frozen=True)

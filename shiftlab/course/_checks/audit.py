@@ -50,7 +50,7 @@ def reported_score(answer: Answer, draw: Draw) -> None:
 @ASSIGNMENT.task(points=3)
 def run_seeds(answer: Answer, draw: Draw) -> None:
     names = [f"model {letter}" for letter in "abcd"[: 2 + draw.number % 3]]
-    seeds = (draw.subset(3 + draw.number // 4) + draw.number).tolist()
+    seeds = (draw.subset(3 + draw.number // 4) + draw.integer(5, 90)).tolist()
     scores = {(name, seed): draw.number_between(0.6, 0.9) for name in names for seed in seeds}
     calls = []
 

@@ -1,0 +1,108 @@
+"""The sources agree with their checks, and the students' copies give nothing away."""
+
+import json
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from shiftlab import ShiftlabError
+from shiftlab.cli import main
+from shiftlab.course._checks import ASSIGNMENTS
+from shiftlab.course._copies import student_copy
+
+each_assignment = pytest.mark.parametrize("assignment", ASSIGNMENTS, ids=lambda assignment: assignment.name)
+
+
+def text_of(notebook):
+    return "\n".join(cell.source for cell in notebook.cells)
+
+
+def test_every_source_has_checks(sources):
+    assert list(sources) == [assignment.name for assignment in ASSIGNMENTS]
+
+
+@each_assignment
+def test_a_source_states_the_tasks_and_points_that_are_graded(assignment, sources):
+    notebook = nbformat.read(sources[assignment.name], 4)
+    text, points = text_of(notebook), [task.points for task in assignment.tasks]
+    assert 4 <= len(points) <= 6
+    assert [int(p) for p in re.findall(r"^## Task \d: .* \((\d) points\)$", text, re.M)] == points
+    assert re.findall(r'^check\("(\w+)", \1\)$', text, re.M) == [task.name for task in assignment.tasks]
+    assert f"The tasks are worth {sum(points)} points" in text
+    assert all(part in text for part in ("**Objectives.**", "## Written question", "Your answer", "Marking guide"))
+    assert next(cell for cell in notebook.cells if cell.cell_type == "code").metadata.tags == ["install"]
+
+
+@each_assignment
+def test_a_copy_is_a_valid_notebook_without_any_line_of_a_solution(assignment, sources):
+    notebook = nbformat.reads(student_copy(sources[assignment.name]), 4)
+    nbformat.validate(notebook)
+    copy, source = text_of(notebook), text_of(nbformat.read(sources[assignment.name], 4))
+    hidden = re.findall(r"BEGIN SOLUTION\n(.*?)### END", source, re.S)
+    assert len(hidden) == len(assignment.tasks) + 1
+    assert [line for block in hidden for line in block.splitlines() if line.strip() and line in copy] == []
+    assert copy.count("raise NotImplementedError") == len(assignment.tasks)
+    assert "SOLUTION" not in copy
+
+
+def source_with(tmp_path, *cells):
+    nbformat.write(nbformat.v4.new_notebook(cells=list(cells)), path := tmp_path / "new.ipynb")
+    return path
+
+
+def test_outputs_metadata_and_pictures_of_a_solution_are_dropped(tmp_path):
+    code = nbformat.v4.new_code_cell("### BEGIN SOLUTION\nsecret()\n### END SOLUTION", metadata={"note": "secret"})
+    code.outputs = [nbformat.v4.new_output("stream", text="secret")]
+    prose = nbformat.v4.new_markdown_cell(
+        "![](attachment:task.png)\n### BEGIN SOLUTION\n![](attachment:secret.png)\n### END SOLUTION",
+        attachments={name: {"image/png": ""} for name in ("task.png", "secret.png")},
+    )
+    copy = student_copy(source_with(tmp_path, code, prose))
+    assert "secret" not in copy
+    assert list(json.loads(copy)["cells"][1]["attachments"]) == ["task.png"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "### BEGIN SOLUTION\nsecret",
+        "secret\n### END SOLUTION",
+        "# begin solution\nsecret\n# end solution",
+        "### BEGIN SOLUTION\n### BEGIN SOLUTION\n### END SOLUTION\nsecret",
+        "**Marking guide.** secret\n### BEGIN SOLUTION\n### END SOLUTION",
+        "secret",
+    ],
+)
+def test_a_source_that_could_leak_is_refused(text, tmp_path):
+    with pytest.raises(ShiftlabError, match=r"new\.ipynb"):
+        student_copy(source_with(tmp_path, nbformat.v4.new_markdown_cell(text)))
+
+
+def test_an_edited_copy_is_replaced_only_by_force(tmp_path, capsys):
+    assert main(["assign", str(tmp_path)]) == 0
+    edited, removed, *_ = sorted(tmp_path.iterdir())
+    fresh = edited.read_bytes()
+    edited.write_text("my work")
+    removed.unlink()
+    assert main(["assign", str(tmp_path)]) == 0
+    assert edited.read_text() == "my work" and removed.exists()
+    assert f"Kept {edited}" in capsys.readouterr().out
+    assert main(["assign", str(tmp_path), "--force"]) == 0
+    assert edited.read_bytes() == fresh
+
+
+def test_not_even_force_replaces_a_source(sources, tmp_path, capsys):
+    source = sources["4-homophily"]
+    (tmp_path / source.name).write_bytes(source.read_bytes())
+    assert main(["assign", str(tmp_path), "--force"]) == 2
+    assert "is a source" in capsys.readouterr().err
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [source.read_bytes()]
+
+
+def test_assign_works_from_any_folder_and_loads_no_torch(tmp_path):
+    code = "import sys; from shiftlab.cli import main; main(['assign', 'out']); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True)
+    assert [path.stem for path in sorted(tmp_path.glob("out/*"))] == [assignment.name for assignment in ASSIGNMENTS]
