@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -16,6 +17,7 @@ from typing import Any, Literal
 
 import torch
 from IPython.core.interactiveshell import InteractiveShell
+from tqdm import tqdm
 from traitlets.config import Config
 
 from shiftlab.course._answers import describe
@@ -50,6 +52,7 @@ def _serve(pipe: Connection, folder: str) -> None:
     for module in _PRELOADED:
         import_module(module)
     sys.modules["matplotlib"].use("Agg")
+    tqdm.set_lock(threading.RLock())  # its default is a system semaphore, which a killed process would leak
     torch.set_num_threads(1)
     torch.manual_seed(0)
     shell = _Shell.instance(ipython_dir=folder, config=Config({"HistoryManager": {"enabled": False}}))
