@@ -93,7 +93,9 @@ def _parser() -> argparse.ArgumentParser:
     grade.add_argument("folder", metavar="DIR", help="the submitted notebooks, at any depth")
     grade.add_argument("--csv", required=True, metavar="FILE", help="where to write the marks")
     grade.add_argument("--feedback", metavar="DIR", help="where to write the feedback (default: beside the marks)")
-    grade.add_argument("--timeout", type=int, default=30, metavar="SECONDS", help="limit for one cell (default: 30)")
+    grade.add_argument(
+        "--timeout", type=int, default=30, metavar="SECONDS", help="limit for one statement or task (default: 30)"
+    )
     return parser
 
 

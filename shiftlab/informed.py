@@ -6,7 +6,8 @@ columns of U are the main directions in which features occur together. The outpu
 preconditioner, and U is that of latent semantic analysis. No label is used to find it.
 """
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ from torch_geometric.data import Data
 from shiftlab._options import Count, Natural, NonNegative, require
 from shiftlab.graph import Graph, normalised, row_normalised
 from shiftlab.layers import Linear
-from shiftlab.shift import Spaces, shifted
+from shiftlab.shift import Spaces
 from shiftlab.task import Task
 
 
@@ -70,6 +71,12 @@ class Informed:
             return lambda step: nullcontext()
         graph, layer = task.graph, linear_maps[0]
         U = graph.cached(("directions", self.rank, self.hops), lambda: _directions(graph, self.rank, self.hops))
-        return lambda step: (
-            shifted(layer, self.strength, directions=U) if step % 2 or not self.alternate else nullcontext()
-        )
+
+        @contextmanager
+        def space(step: int) -> Iterator[None]:
+            # What `shifted` does with hooks, done in place: their extra copy of ∇W would show in an MLP's epoch.
+            yield
+            if (step % 2 or not self.alternate) and (gradient := layer.weight.grad) is not None:
+                gradient.addmm_(U, U.T @ gradient, alpha=self.strength)
+
+        return space

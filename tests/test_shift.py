@@ -151,6 +151,17 @@ def test_informed_mlp_uses_no_graph_unless_given_hops(easy):
     assert not same(hops=1)
 
 
+def test_the_prefix_takes_the_steps_of_shifted(easy):
+    first_gradients = []
+    keep = lambda _, model: first_gradients.append(model.layers[0].weight.grad.clone())  # noqa: E731
+    for name, options in (("mlp", {}), ("informed-mlp", {}), ("informed-mlp", {"alternate": False})):
+        sl.fit(name, easy, device="cpu", epochs=1, callback=keep, **options)
+    plain, alternating, always = first_gradients
+    U = sl.feature_directions(easy)
+    assert torch.equal(alternating, plain)
+    torch.testing.assert_close(always, plain + 100 * U @ U.T @ plain)
+
+
 def test_strength_zero_is_the_backbone(easy):
     assert torch.equal(
         sl.fit("informed-gcn", easy, epochs=4, strength=0).logits(), sl.fit("gcn", easy, epochs=4).logits()

@@ -95,8 +95,9 @@ class Bench:
         if work == "gcn-fastest":
             peer = self.peer(peers.GCN, *self.fastest)
             return {"peer": self.fastest_peer(), **self.epoch_race(self.ours("gcn"), peer)}
-        if work == "shift-gcn":
-            return {"peer": "shiftlab's GCN", **self.epoch_race(self.ours(work), self.ours("gcn"))}
+        if work in _AGAINST_BACKBONES:
+            backbone = work.partition("-")[2]
+            return {"peer": f"shiftlab's {backbone}", **self.epoch_race(self.ours(work), self.ours(backbone))}
         label, model, options, peer_model, csr_x = _AGAINST_EDGE_LISTS[work]
         described = f"{label}, edge list, {'CSR' if csr_x else 'dense'} features"
         return {"peer": described, **self.epoch_race(self.ours(model, **options), self.peer(peer_model, csr_x))}
@@ -112,7 +113,8 @@ _AGAINST_EDGE_LISTS: dict[str, tuple[str, str, dict[str, Any], Callable[[int, in
     "gat-csr-peer": ("GATConv", "gat", {}, peers.GAT, True),
     "fagcn-csr-peer": ("FAConv", "fagcn", {"layers": 2}, peers.FAGCN, True),
 }
-WORKS = ["gcn-fastest", "gcn-ten-seeds", "shift-gcn", *_AGAINST_EDGE_LISTS]
+_AGAINST_BACKBONES = ("shift-gcn", "informed-gcn", "informed-mlp")
+WORKS = ["gcn-fastest", "gcn-ten-seeds", *_AGAINST_BACKBONES, *_AGAINST_EDGE_LISTS]
 
 
 def against_peers(graphs: Sequence[str], works: Sequence[str], device: str, epochs: int) -> Iterator[dict[str, Any]]:
