@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse as sp
 
 from shiftlab._options import Count, Rate
 from shiftlab.models import recoded
@@ -25,7 +24,7 @@ def principal_scores(x: Features, components: int, centre: bool = False, whiten:
         x -= x.mean(axis=0)  # a large mean would swamp the Gram matrix
     mean = x.mean(axis=0) if centre else np.zeros(features)
     gram = x.T @ x if features <= n else x @ x.T
-    gram = gram.toarray() if sp.issparse(gram) else gram
+    gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
     if features <= n:
         gram -= n * np.outer(mean, mean)
     else:
