@@ -108,10 +108,10 @@ _AGAINST_EDGE_LISTS: dict[str, tuple[str, str, dict[str, Any], Callable[[int, in
     "gcn-input-dropout": ("GCNConv", "gcn", {"input_dropout": 0.5}, partial(peers.GCN, input_dropout=True), False),
     "es-gnn": ("gather and scatter", "es-gnn", {"layers": 2}, peers.ESGNN, False),
     "gat": ("GATConv", "gat", {}, peers.GAT, False),
-    "fagcn": ("FAConv", "fagcn", {"layers": 2}, peers.FAGCN, False),
+    "fagcn": ("FAConv", "fagcn", {"layers": 2, "input_dropout": 0.0}, peers.FAGCN, False),
     "es-gnn-csr-peer": ("gather and scatter", "es-gnn", {"layers": 2}, peers.ESGNN, True),
     "gat-csr-peer": ("GATConv", "gat", {}, peers.GAT, True),
-    "fagcn-csr-peer": ("FAConv", "fagcn", {"layers": 2}, peers.FAGCN, True),
+    "fagcn-csr-peer": ("FAConv", "fagcn", {"layers": 2, "input_dropout": 0.0}, peers.FAGCN, True),
 }
 _AGAINST_BACKBONES = ("shift-gcn", "informed-gcn", "informed-mlp")
 WORKS = ["gcn-fastest", "gcn-ten-seeds", *_AGAINST_BACKBONES, *_AGAINST_EDGE_LISTS]

@@ -36,7 +36,8 @@ METHODS = {
         "Bo et al. 2021",
         "Learns a weight between −1 and 1 for each edge.",
         "L·m·h",
-        space=COMMON | {"layers": tuple(range(1, 9)), "eps": TENTHS},
+        {"normalize": "sparse", "input_dropout": 0.5},
+        COMMON | {"layers": tuple(range(1, 9)), "eps": TENTHS},
     ),
     "es-gnn": Method(
         ESGNN,

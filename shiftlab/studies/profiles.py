@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 from shiftlab.data.catalogue import BENCHMARKS
 from shiftlab.models import registry
 from shiftlab.models.entry import Space
+from shiftlab.models.recipe import Recipe
 from shiftlab.studies.grid import Cell, Setup, Tuning
 
 T = TypeVar("T")
+_SHORTCUTS = {"search_epochs": 1, "rounds": 2}  # loops that `epochs` does not shorten
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Profile:
         setup = Setup(graph, split, model, options, **rest)
         if self.name != "smoke":
             return setup
+        setup = setup.using(**{name: v for name, v in _SHORTCUTS.items() if name in Recipe.of(model, {}).options})
         if graph not in BENCHMARKS:
             return replace(setup, graph_options=setup.graph_options | {"nodes": 135, "features": 8, "degree": 4.0})
         size = {"nodes": 120, "classes": 3, "vocabulary": 60, "words_per_node": 5}
