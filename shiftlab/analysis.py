@@ -156,13 +156,13 @@ def block_contrast(correlation: np.ndarray) -> dict[str, float]:
 
 
 def dirichlet_energy(h: Tensor, edge_index: Tensor) -> float:
-    """The mean of ‖h_i − h_j‖² over edges, divided by the mean of ‖h_i‖² so that the scale of h cancels.
+    """The mean of ‖h_i − h_j‖² over edges, after scaling each row of `h` to length 1.
 
-    It is 0 when neighbours are identical, and about 2 for independent rows with mean zero.
+    A GCN's states grow with the root of the degree however smooth they are, so only directions are compared.
+    The energy is 0 when neighbours point the same way, and about 2 when they are unrelated.
     """
-    h = h.double()
-    across = (h[edge_index[0]] - h[edge_index[1]]).square().sum(dim=1).mean()
-    return float(across / h.square().sum(dim=1).mean()) if across > 0 else 0.0
+    h = nn.functional.normalize(h.double(), eps=1e-300)
+    return float((h[edge_index[0]] - h[edge_index[1]]).square().sum(dim=1).mean())
 
 
 def bias_variance(logits: Tensor, y: Tensor) -> dict[str, float]:

@@ -80,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     bench = add("bench", "time training beside PyG", device=True)
     bench.add_argument("graphs", nargs="*", metavar="GRAPH", help="graphs to time (default: six benchmarks)")
     bench.add_argument("--work", action="append", metavar="NAME", help="only this comparison; may be repeated")
-    bench.add_argument("--epochs", type=int, default=200, metavar="N", help="length of a run (default: 200)")
+    bench.add_argument("--epochs", type=int, default=100, metavar="N", help="length of a run (default: 100)")
     bench.add_argument(
         "--scaling", nargs="*", type=int, metavar="NODES", help="time generated graphs of these sizes instead"
     )

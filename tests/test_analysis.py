@@ -44,8 +44,8 @@ def test_block_contrast_of_two_independent_channels_and_of_a_dead_one():
 
 
 def test_dirichlet_energy_by_hand():
-    path, h = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), torch.tensor([[0.0], [1], [3]])
-    assert analysis.dirichlet_energy(7 * h, path) == pytest.approx(((1 + 4) / 2) / ((0 + 1 + 9) / 3))
+    path, h = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), torch.tensor([[1.0, 0], [3, 0], [0, 2]])
+    assert analysis.dirichlet_energy(7 * h, path) == pytest.approx((0 + 2) / 2)
     assert analysis.dirichlet_energy(0 * h, path) == 0
 
 

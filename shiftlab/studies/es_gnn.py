@@ -94,7 +94,7 @@ def figure_8(p: Profile) -> Iterator[Cell]:
         "ES-GNN, no splitting": ("es-gnn", {"splitting": False}),
     }
     for depth, (label, (model, options)) in product(p.sweep((1, 2, 4, 8, 16, 32)), methods.items()):
-        setup = p.setup("cora", "sparse", model, options | p.length(300, 50) | {"layers": depth}, probe="energy")
+        setup = p.setup("cora", "sparse", model, options | p.length(200, 40) | {"layers": depth}, probe="energy")
         yield cell(setup, p.rival_runs, label, depth=depth)
 
 

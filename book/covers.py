@@ -1,0 +1,22 @@
+"""Copy the figures that the README and the landing page show out of the chapters that make them."""
+
+from base64 import b64decode
+from pathlib import Path
+
+import nbformat
+
+from shiftlab._files import replacing
+
+BOOK = Path(__file__).parent
+COVERS = {
+    "shift-gnn-figure-4": "04-epsilon-robustness",
+    "misleading-edges": "10-feature-correlation",
+    "es-gnn-figure-8": "12-over-smoothing",
+}
+
+for name, chapter in COVERS.items():
+    cells = nbformat.read(BOOK.parent / "notebooks" / f"{chapter}.ipynb", as_version=4).cells
+    outputs = next(cell.outputs for cell in cells if f'"{name}"' in cell.source)
+    image = next(output.data["image/png"] for output in outputs if "image/png" in output.data)
+    with replacing(BOOK / "figures" / f"{name}.png") as scratch:
+        scratch.write_bytes(b64decode(image))
