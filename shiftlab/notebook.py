@@ -40,7 +40,8 @@ def table(frame: pd.DataFrame) -> None:
     """Show a DataFrame, index included, as a Markdown table."""
     frame = frame.reset_index().rename(columns={"index": ""})
     rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).fillna("").itertuples(index=False)]
-    say("\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in row) + " |" for row in rows))
+    text = "\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in row) + " |" for row in rows)
+    say(text.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"))
 
 
 def score(values: Iterable[float]) -> str:

@@ -49,7 +49,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Prepared:
-    """A checked copy of a graph on a device, which keeps its sparse operators from run to run."""
+    """A checked graph on a device, which keeps its sparse operators from run to run."""
 
     data: Data
     graph: Graph

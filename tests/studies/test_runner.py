@@ -83,7 +83,8 @@ def test_a_killed_study_resumes(serial, tmp_path, launch):
 def test_a_dask_cluster_that_loses_a_worker_agrees(serial, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
-    with LocalCluster(2, 1, host="127.0.0.1", dashboard_address=None, silence_logs=50) as cluster:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
         victim, append, count = cluster.workers[0].pid, store.append, iter(range(10_000))
 
         def append_then_kill(path, record):
