@@ -23,7 +23,6 @@ sphinx:
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     nb_merge_streams: true
-    nb_code_prompt_show: "Show {type}"
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_theme_options:
