@@ -13,7 +13,7 @@ UNPUBLISHED = """\
 from importlib.util import find_spec
 
 if find_spec("shiftlab") is None:
-    raise ModuleNotFoundError("Install shiftlab first: run 'pip install .' in a checkout of the book.")"""
+    raise ModuleNotFoundError("Install shiftlab first: 'pip install .' in a checkout.")"""
 PUBLISHED = """\
 import subprocess
 import sys
