@@ -1,7 +1,8 @@
 """The errors a user can cause. Each message names the cause and the remedy."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
+from os.path import commonprefix
 
 
 class ShiftlabError(ValueError):
@@ -18,7 +19,8 @@ class Diverged(ShiftlabError):
 
 def unknown(what: str, name: object, known: Iterable[str]) -> ShiftlabError:
     """The error for a misspelt name: it suggests the nearest one, or lists them all."""
-    names = sorted(known)
-    nearest = get_close_matches(str(name).lower(), names, n=1)
+    names, typed = sorted(known), str(name).lower()
+    nearest = get_close_matches(typed, names)
+    nearest.sort(key=lambda near: (-SequenceMatcher(None, near, typed).ratio(), -len(commonprefix([near, typed]))))
     remedy = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names) or 'none'}."
     return ShiftlabError(f"Unknown {what} {name!r}. {remedy}")

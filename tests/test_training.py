@@ -150,7 +150,7 @@ def test_no_dense_features_and_no_array_of_edges_by_width(name):
     data = sl.load("synthetic-words", nodes=500, vocabulary=500, degree=30, sparse=True)
     with LargestTensor() as largest:
         sl.fit(name, data, "dense", epochs=2, input_dropout=0.5)
-    assert largest.size == 500 * 64
+    assert 500 * 64 <= largest.size <= 500 * 64 + 8  # the hidden states, or the random bytes of their dropout
 
 
 def test_the_memory_meter_follows_live_tensors():
