@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
-from os.path import commonprefix
 
 
 class ShiftlabError(ValueError):
@@ -21,6 +20,6 @@ def unknown(what: str, name: object, known: Iterable[str]) -> ShiftlabError:
     """The error for a misspelt name: it suggests the nearest one, or lists them all."""
     names, typed = sorted(known), str(name).lower()
     nearest = get_close_matches(typed, names)
-    nearest.sort(key=lambda near: (-SequenceMatcher(None, near, typed).ratio(), -len(commonprefix([near, typed]))))
+    nearest.sort(key=lambda near: (-SequenceMatcher(None, near, typed).ratio(), near[:1] != typed[:1]))
     remedy = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names) or 'none'}."
     return ShiftlabError(f"Unknown {what} {name!r}. {remedy}")

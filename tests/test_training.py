@@ -73,7 +73,7 @@ def test_compare_equals_fit_and_prepares_the_graph_once(easy, monkeypatch):
     ("model", "options", "says"),
     [
         ("gnc", {}, "Unknown model"),
-        ("shift-gcm", {}, "Did you mean 'shift-gcn'"),
+        ("shift-gcm", {}, "after shift-: 'gcm'. Did you mean 'gcn'"),
         ("gcn", {"hiden": 8}, "Did you mean 'hidden'"),
         ("gcn", {"s": 0.1}, "Unknown option"),
         ("gcn", {"dropout": 1.0}, "dropout must be"),

@@ -87,8 +87,9 @@ def lookup(name: str) -> tuple[Prefix | None, Method]:
     if name.lower() in METHODS:
         return None, METHODS[name.lower()]
     if head not in PREFIXES or rest not in METHODS:
-        prefixed = [f"{head}-{method}" for method in METHODS if head in PREFIXES]
-        raise unknown("model", name, [*METHODS, *(prefixed or (f"{prefix}-gcn" for prefix in PREFIXES))])
+        if head in PREFIXES:
+            raise unknown(f"model after {head}-:", rest, METHODS)
+        raise unknown("model", name, [*METHODS, *(f"{prefix}-gcn" for prefix in PREFIXES)])
     if not METHODS[rest].shiftable:
         raise ShiftlabError(f"{head}- needs a model that starts with a linear map of X; {rest} does not. Use {rest}.")
     return PREFIXES[head], METHODS[rest]
