@@ -13,6 +13,9 @@ class LogRange:
     low: float
     high: float
 
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
 
 Space = dict[str, LogRange | tuple[Any, ...]]
 """For each tuned option, a range sampled on a log scale or a tuple of choices."""

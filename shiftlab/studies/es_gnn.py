@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from shiftlab.models import registry
 from shiftlab.studies.grid import Cell
-from shiftlab.studies.profiles import Profile, cell, tuned
+from shiftlab.studies.profiles import Profile, cell, reduced, tuned
 
-HETEROPHILIC = ("chameleon", "squirrel", "twitch-de", "actor")
+WIKIPEDIA = ("chameleon", "squirrel")
+HETEROPHILIC = (*WIKIPEDIA, "twitch-de", "actor")
 HOMOPHILIC = ("cora", "citeseer", "pubmed", "polblogs")
 GRAPHS = HETEROPHILIC + HOMOPHILIC
 FILTERED = ("chameleon-filtered", "squirrel-filtered")
@@ -19,14 +21,33 @@ AUTHORS_CHAMELEON = {  # from their released code
     **{"layers": 2, "lr": 0.06, "weight_decay": 6e-6, "dropout": 0.1},
     **{"eps_r": 0.1, "eps_ir": 0.3, "icr_weight": 3e-6},
 }
+_STARTS = (  # for every method alike. Ten blind trials seldom find a good point among ES-GNN's eight options.
+    AUTHORS_CHAMELEON | {"normalize": False},
+    AUTHORS_CHAMELEON | {"normalize": True},
+    AUTHORS_CHAMELEON | {"normalize": True, "layers": 6, "lr": 0.02, "weight_decay": 5e-4, "dropout": 0.5},
+)
 _SMALL = ("cora", "citeseer", "polblogs", "chameleon-filtered")
+_SHORT = {"epochs": 100, "patience": 25}
+_SLOW: dict[tuple[str, str], dict[str, Any]] = {
+    **{("gat", graph): _SHORT for graph in ("squirrel", "twitch-de")},
+    **{("wrgat", graph): _SHORT | {"radius": 1} for graph in ("twitch-de", "actor", "pubmed")},
+    **{("gen", graph): {"rounds": 2} for graph in ("squirrel", "twitch-de", "actor", "pubmed")},
+    ("h2gcn", "squirrel"): {"layers": 1},
+    ("h2gcn", "twitch-de"): _SHORT | {"layers": 1},
+}
 
 
 def protocol(p: Profile, graph: str, model: str) -> Cell:
-    """A cell of Table 3: random splits, and the same number of trials for every method on a graph."""
+    """A cell of Table 3: random splits, and the same number of trials for every method on a graph.
+
+    In the book profile a trial is shorter than a run, and shorter again where the runs are short.
+    """
     split = "sparse" if graph in HOMOPHILIC else "given" if graph in FILTERED else "dense"
     base = cell(p.setup(graph, split, model, p.length(300, 50)), p.runs if model in OWN else p.rival_runs)
-    return tuned(base, p.trials(20 if graph in _SMALL else 10))
+    limits = _SLOW.get((model, graph), {}) if p.name == "book" else {}
+    space = {name: values for name, values in registry.search_space(model).items() if name not in limits}
+    length = p.length(40, 10) if "epochs" in limits else p.length(**_SHORT)
+    return tuned(reduced(p, base, limits), p.trials(20 if graph in _SMALL else 10), space, _STARTS, **length)
 
 
 def variant(base: Cell, runs: int, labels: dict[str, Any], fixed: dict[str, Any], **setup: Any) -> Cell:
@@ -47,10 +68,17 @@ def table_3(p: Profile) -> Iterator[Cell]:
 
 
 def authors_settings(p: Profile) -> Iterator[Cell]:
-    """ES-GNN with the settings that its authors released for Chameleon, with and without row normalisation."""
-    for graph, normalize in product(p.several(HETEROPHILIC[:2]), (False, True)):
+    """ES-GNN at the paper's full length, with the settings that its authors released, on raw and normalised rows."""
+    for graph, normalize in product(p.several(WIKIPEDIA), (False, True)):
         options = AUTHORS_CHAMELEON | p.length(1000, 100) | {"normalize": normalize}
-        yield cell(p.setup(graph, "dense", "es-gnn", options), p.runs, normalize=normalize)
+        yield cell(p.setup(graph, "dense", "es-gnn", options), p.rival_runs, normalize=normalize)
+
+
+def longer_search(p: Profile) -> Iterator[Cell]:
+    """ES-GNN and GCN on the cheapest graphs of Table 3, with their searches carried on to more trials."""
+    for graph, model in product(p.several(("cora", "citeseer", "chameleon")), OWN[1:]):
+        base = protocol(p, graph, model)
+        yield replace(base, tuning=base.tuning and replace(base.tuning, trials=p.trials(60)))
 
 
 def figure_3(p: Profile) -> Iterator[Cell]:
@@ -78,7 +106,7 @@ def figure_6(p: Profile) -> Iterator[Cell]:
 
 def figure_7(p: Profile) -> Iterator[Cell]:
     """ES-GNN's Figure 7: the weight λ of ICR, as the paper's sum and as the released code's mean."""
-    weights = {"paper": (1e-7, 1e-5, 1e-3, 1e-1), "code": (1e-4, 1e-2, 1.0, 100.0)}
+    weights = {"paper": (1e-6, 1e-4, 1e-2), "code": (1e-2, 1.0, 100.0)}
     for graph, form in product(p.several(GRAPHS), weights):
         for weight in p.sweep(weights[form]):
             settings = {"icr_form": form, "icr_weight": weight}

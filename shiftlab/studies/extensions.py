@@ -1,6 +1,6 @@
-"""The tests of this book's two extensions, each against its backbone with the same tuning budget.
+"""Studies that neither paper has: this book's two extensions, and both papers' methods together.
 
-They were developed on Cora, Citeseer and generated graphs. The other benchmarks are held out.
+The extensions were developed on Cora, Citeseer and generated graphs. The other benchmarks are held out.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,15 @@ _FEW_LABELS: Space = {  # wide enough for the backbone to find the weight-decay 
     "dropout": (0.2, 0.5, 0.8),
     "input_dropout": (0.0, 0.5, 0.75),
 }
+
+
+def both_methods(p: Profile) -> Iterator[Cell]:
+    """Shifting and splitting, each on and off, with few labels and tuned weight decay."""
+    graphs = p.several((*DEVELOPMENT, "chameleon-filtered", "wisconsin"))
+    for graph, model, splitting in product(graphs, ("es-gnn", "shift-es-gnn"), (False, True)):
+        setup = p.setup(graph, "per-class", model, p.length(200, 30) | {"splitting": splitting})
+        base = cell(setup, p.runs, registry.title(model) + ("" if splitting else ", no splitting"))
+        yield tuned(base, p.trials(10), {"weight_decay": LogRange(1e-6, 1e-2)})
 
 
 def _informed(p: Profile, graphs: Sequence[str], trials: int) -> Iterator[Cell]:

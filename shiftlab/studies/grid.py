@@ -54,15 +54,19 @@ class Job:
 
 @dataclass(frozen=True)
 class Tuning:
-    """A search over `space` on the validation nodes of seed 0. Trial 0 is the setup as it stands."""
+    """A search over `space` on the validation nodes of seed 0.
+
+    Trial 0 is the setup as it stands. The next ones are the `starts`: points of the space that are known to be useful.
+    """
 
     setup: Setup
     space: Space
     trials: int
+    starts: tuple[dict[str, Any], ...] = ()
 
     def key(self, trial: int) -> str:
         """It does not depend on `trials`, so a larger budget carries on from a smaller one."""
-        return _digest(self.setup.identity, self.space, trial)
+        return _digest(self.setup.identity, self.space, trial, *self.starts)
 
 
 @dataclass(frozen=True)

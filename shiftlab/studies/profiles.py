@@ -59,7 +59,20 @@ def cell(setup: Setup, runs: int, method: str = "", **labels: Any) -> Cell:
     return Cell({"method": method or registry.title(setup.model), **labels}, setup, runs)
 
 
-def tuned(base: Cell, trials: int, space: Space | None = None) -> Cell:
-    """The cell after a search over `space`, by default the registry's."""
+def tuned(
+    base: Cell, trials: int, space: Space | None = None, starts: Sequence[dict[str, Any]] = (), **in_trials: Any
+) -> Cell:
+    """The cell after a search over `space`, by default the registry's. `in_trials` are options for the search alone.
+
+    Of each of the `starts`, the search tries the part that lies in its space.
+    """
     space = space or registry.search_space(base.setup.model)
-    return replace(base, tuning=Tuning(replace(base.setup, probe=""), space, trials))
+    within = tuple({name: value for name, value in start.items() if value in space.get(name, ())} for start in starts)
+    return replace(base, tuning=Tuning(replace(base.setup, probe="").using(**in_trials), space, trials, within))
+
+
+def reduced(p: Profile, base: Cell, limits: dict[str, Any]) -> Cell:
+    """The cell under the `limits` that the book profile sets for a slow method. Its `budget` label names them."""
+    limits = limits if p.name == "book" else {}
+    budget = ", ".join(f"{name} {value}" for name, value in limits.items())
+    return replace(base, labels=base.labels | {"budget": budget}, setup=base.setup.using(**limits))

@@ -8,7 +8,7 @@ from typing import Any
 from shiftlab.models.entry import LogRange
 from shiftlab.models.recipe import Recipe
 from shiftlab.studies.grid import Cell, Setup
-from shiftlab.studies.profiles import Profile, cell, tuned
+from shiftlab.studies.profiles import Profile, cell, reduced, tuned
 
 CITATION = ("cora", "citeseer", "pubmed")
 GRAPHS = (*CITATION, "actor", "cornell", "texas", "wisconsin", "chameleon", "squirrel")
@@ -27,6 +27,11 @@ TABLE_5: dict[str, dict[str, Any]] = {
     "(f) w/o early stop": {"select": "last", "patience": None},
     "Original Shift-GCN": {},
 }
+_SLOW: dict[tuple[str, str], dict[str, Any]] = {
+    **{("auto-heg", graph): {"search_epochs": 5} for graph in ("pubmed", "actor", "chameleon", "squirrel")},
+    **{("aero-gnn", graph): {"layers": 2, "patience": 50} for graph in ("pubmed", "squirrel")},
+    **{(model, "squirrel"): {"patience": 30} for model in ("gat", "shift-gat", "h2gcn")},
+}
 
 
 def recipe(p: Profile, graph: str, model: str, nodes: str = "first", **rest: Any) -> Setup:
@@ -41,23 +46,26 @@ def tables_1_and_2(p: Profile) -> Iterator[Cell]:
     """Shift-GNN's Tables 1 and 2: sizes, homophily and z, on first and on random training nodes."""
     for graph, nodes in product(p.several(GRAPHS), ("first", "random")):
         setup = recipe(p, graph, "mlp", nodes, probe="statistics").using(epochs=1)
-        yield cell(setup, 1 if nodes == "first" else p.runs, nodes=nodes)
+        yield cell(setup, 1 if nodes == "first" else p.runs, draw=nodes)
+
+
+def _entry(p: Profile, graph: str, model: str, runs: int, nodes: str = "first") -> Cell:
+    return reduced(p, cell(recipe(p, graph, model, nodes), runs, draw=nodes), _SLOW.get((model, graph), {}))
 
 
 def table_3(p: Profile) -> Iterator[Cell]:
     """Shift-GNN's Table 3: 20 methods on 9 graphs, under the paper's recipe."""
     for graph, model in product(p.several(GRAPHS), OWN + RIVALS):
-        yield cell(recipe(p, graph, model), p.runs if model in OWN else p.rival_runs)
+        yield _entry(p, graph, model, p.runs if model in OWN else p.rival_runs)
 
 
 def controls(p: Profile) -> Iterator[Cell]:
     """Shift and its backbones, under the paper's recipe and with weight decay tuned, on both kinds of split."""
-    for nodes, graph, model in product(("first", "random"), p.several(GRAPHS), OWN):
-        setup = recipe(p, graph, model, nodes)
-        yield cell(setup, p.runs, nodes=nodes, decay="paper")
-        yield tuned(
-            cell(setup, p.runs, nodes=nodes, decay="tuned"), p.trials(10), {"weight_decay": LogRange(1e-4, 0.3)}
-        )
+    for graph, model in product(p.several(GRAPHS), OWN):
+        search = tuned(_entry(p, graph, model, 1), p.trials(10), {"weight_decay": LogRange(1e-4, 0.3)}).tuning
+        for nodes, (decay, tuning) in product(("first", "random"), {"paper": None, "tuned": search}.items()):
+            base = _entry(p, graph, model, p.rival_runs, nodes)
+            yield replace(base, labels=base.labels | {"decay": decay}, tuning=tuning)
 
 
 def table_4(p: Profile) -> Iterator[Cell]:

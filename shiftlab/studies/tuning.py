@@ -11,7 +11,7 @@ from shiftlab.models.entry import LogRange
 from shiftlab.studies.grid import Job, Tuning
 from shiftlab.studies.store import Record
 
-_RANDOM_TRIALS = 4  # before the sampler starts to follow the scores
+_RANDOM_TRIALS = 4  # with any starts, before the sampler begins to follow the scores
 
 
 def finished_trials(tuning: Tuning, records: Mapping[str, Record]) -> list[Record]:
@@ -32,7 +32,9 @@ def best_options(trials: list[Record]) -> dict[str, Any]:
 def next_trial(tuning: Tuning, trials: list[Record]) -> Job:
     """The proposal depends only on the trials before it, so a resumed search takes the same path."""
     number, proposed = len(trials), {}
-    if number > 0:
+    if 0 < number <= len(tuning.starts):
+        proposed = tuning.starts[number - 1]
+    elif number > 0:
         space: dict[str, BaseDistribution] = {
             name: FloatDistribution(v.low, v.high, log=True) if isinstance(v, LogRange) else CategoricalDistribution(v)
             for name, v in sorted(tuning.space.items())
@@ -42,6 +44,7 @@ def next_trial(tuning: Tuning, trials: list[Record]) -> Job:
         search = optuna.create_study(direction="maximize", sampler=sampler)
         for trial in trials[1:]:
             params = json.loads(trial["proposed"])
-            search.add_trial(optuna.trial.create_trial(params=params, distributions=space, value=_score(trial)))
+            varied = {name: space[name] for name in params}
+            search.add_trial(optuna.trial.create_trial(params=params, distributions=varied, value=_score(trial)))
         proposed = search.ask(space).params
     return Job(tuning.key(number), tuning.setup.using(**proposed), seed=0, trial=number, proposed=proposed)

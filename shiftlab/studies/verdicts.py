@@ -1,7 +1,7 @@
 """How a claim is measured and judged. Every claim says that one side exceeds another."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -41,24 +41,36 @@ class Side:
 
 @dataclass(frozen=True)
 class Claim:
-    """The sum of `more` exceeds the sum of `less`, by `published` if the paper gives a size."""
+    """The sum of `more` exceeds the sum of `less`, by `published` if the paper gives a size.
+
+    `retries` can each stand in for `more`. They ran with the settings of the paper's authors.
+    """
 
     paper: str
     text: str
     more: Sequence[Side]
     less: Sequence[Side]
     published: float | None = None
+    retries: Sequence[Side] = ()
 
     def measure(self, results: Results) -> Estimate:
         """Paired by seed, which fixes the split. The interval is over seeds, and not over graphs."""
         more, less = (sum(side.by_seed(results) for side in sides) for sides in (self.more, self.less))
         return estimate(more - less)
 
+    def retried(self, results: Results) -> "Claim":
+        """The claim with whichever of its retries has the best validation score."""
+        best = max(self.retries, key=lambda side: replace(side, value="val").by_seed(results).mean())
+        return replace(self, more=[best], retries=())
+
     def caveat(self, results: Results) -> str:
         runs = pd.concat(side.runs(results) for side in (*self.more, *self.less))
         notes = []
         if self.paper == "es-gnn" and len(runs) and (trials := runs["trials"].min()) < PAPER_TRIALS:
-            notes.append(f"{trials} tuning trials; the paper had {PAPER_TRIALS}")
+            tuning = f"{trials} tuning trials, two with the authors' settings" if trials else "not tuned"
+            notes.append(f"{tuning}; the paper had {PAPER_TRIALS} trials")
+        if "budget" in runs and runs["budget"].fillna("").any():
+            notes.append("a slow method had a smaller budget")
         if runs["method"].str.contains("†").any():
             notes.append("† an approximation of the published method")
         notes += [f"{count} runs {status}" for status, count in runs["status"].value_counts().items() if status != "ok"]

@@ -44,10 +44,18 @@ def test_a_claim_pairs_by_seed_and_waits_for_missing_runs():
     assert claim.measure(lambda _: table).runs == 0
 
 
+def test_a_retry_is_chosen_on_validation_scores():
+    rows = [("A", "x", 0.9, 0.1), ("A", "y", 0.5, 0.8), ("B", "x", 0.5, 0.3)]
+    table = pd.DataFrame(rows, columns=["method", "kind", "val", "test"]).assign(graph="g", seed=0, status="ok")
+    retries = [Side("study", "A", where={"kind": kind}) for kind in "yx"]
+    claim = Claim("paper", "A beats B", [], [Side("study", "B")], retries=retries)
+    assert claim.retried(lambda _: table).measure(lambda _: table).mean == pytest.approx(0.1 - 0.3)
+
+
 def test_every_claim_names_runs_that_its_study_makes():
     runs = {name: results(name) for name in catalogue.STUDIES}
     for claim in (*claims._shift_gnn(), *claims._es_gnn()):
-        for side in (*claim.more, *claim.less):
+        for side in (*claim.more, *claim.less, *claim.retries):
             chosen = side.runs(runs.get)
             assert len(chosen) >= 3, claim.text
             assert set(side.graphs) <= set(chosen["graph"]), claim.text

@@ -1,0 +1,48 @@
+"""The book profile keeps the promises that the manual makes for it."""
+
+import pytest
+
+from shiftlab.models.entry import LogRange
+from shiftlab.studies import catalogue, es_gnn, results, runner, shift_gnn, store, workers
+from shiftlab.studies.grid import Setup
+from shiftlab.studies.profiles import cell, tuned
+
+
+@pytest.mark.parametrize(
+    ("study", "own", "shape"), [("shift-table-3", shift_gnn.OWN, (9, 20)), ("es-table-3", es_gnn.OWN, (10, 10))]
+)
+def test_a_main_table_has_its_cells_and_runs(study, own, shape):
+    cells = catalogue.cells(study, "book")
+    assert (len({c.setup.graph for c in cells}), len({c.setup.model for c in cells})) == shape
+    assert all(c.runs >= (10 if c.setup.model in own else 5) for c in cells)
+
+
+@pytest.mark.parametrize("study", catalogue.STUDIES)
+def test_tuned_methods_get_equal_trials_on_a_graph(study):
+    trials = results(study).query("trials > 0").groupby("graph")["trials"]
+    assert (trials.nunique() == 1).all()
+    assert (trials.min() >= 10).all()
+
+
+@pytest.mark.parametrize("study", ["shift-table-3", "es-table-3"])
+def test_only_the_book_profile_cuts_budgets_and_no_search_undoes_a_cut(study):
+    assert not any(c.labels["budget"] for c in catalogue.cells(study, "paper"))
+    cut = [c for c in catalogue.cells(study, "book") if c.labels["budget"]]
+    assert cut
+    for c in cut:
+        for name, value in (limit.split() for limit in c.labels["budget"].split(", ")):
+            assert c.setup.options[name] == int(value)
+            assert not (c.tuning and name in c.tuning.space)
+
+
+def test_a_search_tries_its_starts_first_and_only_its_trials_are_short(tmp_path):
+    setup = Setup("synthetic-words", "dense", "gcn", {"epochs": 4}, {"nodes": 60, "vocabulary": 30})
+    space = {"lr": LogRange(1e-3, 0.1), "dropout": (0.0, 0.5)}
+    starts = [{"lr": 0.06, "dropout": 0.1, "eps_r": 0.1}, {"lr": 5.0, "dropout": 0.5}]
+    runner.run("search", [tuned(cell(setup, 1), 7, space, starts, epochs=2)], tmp_path, workers.Inline(), "cpu")
+
+    *trials, final = store.read(tmp_path).values()
+    assert [trial["proposed"] for trial in trials[:3]] == ["", '{"lr":0.06}', '{"dropout":0.5}']
+    assert [trial["status"] for trial in trials] == ["ok"] * 7
+    assert all('"epochs":2' in trial["setup"] for trial in trials)
+    assert '"epochs":4' in final["setup"]
