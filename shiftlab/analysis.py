@@ -1,5 +1,6 @@
 """Measurements on trained models, and honest summaries of repeated runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,7 @@ __all__ = [
     "edge_splits",
     "estimate",
     "fake_edge_scores",
+    "gains",
     "gradient_history",
     "paired",
     "summarise",
@@ -75,6 +77,16 @@ def paired(table: pd.DataFrame, a: str, b: str, value: str = "test") -> Estimate
         if name not in wide:
             raise unknown("model in this table:", name, wide.columns)
     return estimate(wide[a] - wide[b])
+
+
+def gains(runs: pd.DataFrame, a: str, b: str, by: Sequence[str] = ("graph",), value: str = "test") -> pd.DataFrame:
+    """Method `a` minus method `b` in a study's results: one `gain` for each seed that both have in each group `by`."""
+    wide = runs[runs["method"].isin([a, b])].set_index([*by, "seed", "method"])[value].unstack()
+    for name in (a, b):
+        if name not in wide:
+            raise unknown("method in these results:", name, runs["method"].unique())
+    order = pd.MultiIndex.from_frame(runs.loc[runs["method"] == a, [*by, "seed"]])
+    return (wide[a] - wide[b]).reindex(order).dropna().rename("gain").reset_index()
 
 
 def gradient_history(model: str, data: Data, split: Split, **options: Any) -> pd.DataFrame:

@@ -17,9 +17,11 @@ from shiftlab._files import replacing
 from shiftlab._options import Count, require
 from shiftlab.analysis import Estimate, estimate
 from shiftlab.data.catalogue import BENCHMARKS, load
+from shiftlab.data.published import published
 from shiftlab.errors import unknown
+from shiftlab.studies import results
 
-__all__ = ["Chapter", "gap", "say", "score", "table", "tally"]
+__all__ = ["Chapter", "gap", "recorded", "say", "score", "scoreboard", "table", "tally"]
 
 T = TypeVar("T")
 _PROFILES = ("smoke", "book", "paper")
@@ -70,6 +72,38 @@ def tally(differences: pd.DataFrame, value: str, by: str = "graph") -> str:
     )
 
 
+def _title(graph: str) -> str:
+    return graph.capitalize().replace("-de", "-DE")
+
+
+def recorded(study: str) -> pd.DataFrame:
+    """The book's `results` for a study, with the graphs' names as a sentence would print them."""
+    runs = results(study)
+    return runs.assign(graph=runs["graph"].map(_title))
+
+
+def scoreboard(runs: pd.DataFrame, paper: str = "", number: int = 0) -> None:
+    """Show `recorded` runs as methods against graphs, with the scores of a paper's table in brackets.
+
+    Runs without a score are counted in their cell. A reduced budget gets a ‡, and is explained below the table.
+    """
+    printed = published().set_index(["paper", "table", "method", "dataset"])["score"].rename({"Sparse PCA": "PCA"})
+    cells: dict[str, dict[str, str]] = {}
+    notes = []
+    for (graph, method), own in runs.groupby(["graph", "method"], sort=False):
+        lost = [f"{count} {status}" for status, count in own["status"].value_counts().items() if status != "ok"]
+        text = ", ".join([score(own["test"]), *lost] if own["test"].notna().any() else lost)
+        if budget := own.iloc[0].get("budget"):
+            text += "‡"
+            notes.append(f"{method} on {graph}: {budget}")
+        if (key := (paper, number, method.rstrip("†"), graph.lower())) in printed:
+            text += f" ({100 * printed[key]:.1f})"
+        cells.setdefault(graph, {})[method] = text
+    table(pd.DataFrame(cells).rename_axis("Method"))
+    if notes:
+        say(f"‡ A smaller budget, to save time. {'. '.join(notes)}.".replace("_", r"\_"))
+
+
 class Chapter:
     """A chapter's parameters. With SHIFTLAB_PROFILE=smoke it shrinks them, so that tests take seconds.
 
@@ -98,14 +132,14 @@ class Chapter:
     @staticmethod
     def title(data: Data) -> str:
         """A graph's name as a sentence would print it."""
-        return data.name.capitalize() if data.name in BENCHMARKS else f"the generated {data.name} graph"
+        return _title(data.name) if data.name in BENCHMARKS else f"the generated {data.name} graph"
 
     def sweep(self, values: Sequence[T]) -> list[T]:
         """The values to try; only the first and the last in the smoke profile."""
         return [values[0], values[-1]] if self.smoke and len(values) > 2 else list(values)
 
-    def show(self, figure: Figure, name: str, data: pd.DataFrame, caption: str, alt: str) -> None:
-        """Show a figure with its caption and alt text, and save it as PDF and PNG with its data as CSV."""
+    def show(self, figure: Figure, name: str, data: pd.DataFrame | None, caption: str, alt: str) -> None:
+        """Show a figure with its caption and alt text, and save it as PDF and PNG with any data as CSV."""
         display(Image(_render(figure, "png"), alt=alt))
         self._finish(figure, name, data, caption)
 
@@ -132,12 +166,13 @@ class Chapter:
         display(bundle, raw=True, metadata={"image/png": {"alt": alt}})
         self._finish(still, name, data, caption)
 
-    def _finish(self, figure: Figure, name: str, data: pd.DataFrame, caption: str) -> None:
+    def _finish(self, figure: Figure, name: str, data: pd.DataFrame | None, caption: str) -> None:
         say(f"*{caption}*")
         if self._out:
             for suffix in ("pdf", "png"):
                 with replacing(Path(self._out, f"{name}.{suffix}")) as scratch:
                     figure.savefig(scratch, dpi=300)
+        if self._out and data is not None:
             with replacing(Path(self._out, f"{name}.csv")) as scratch:
                 data.to_csv(scratch, index=False)
 

@@ -15,7 +15,7 @@ from shiftlab.analysis import summarise
 
 __all__ = ["PALETTE", "THEME", "correlation_map", "curves", "dots", "grid", "panels", "style"]
 
-PALETTE = {  # Okabe and Ito's colours, which stay apart under colour blindness
+PALETTE = {  # Okabe and Ito's colours and two of Tol's, which stay apart under colour blindness
     "blue": "#0072B2",
     "orange": "#E69F00",
     "green": "#009E73",
@@ -24,6 +24,8 @@ PALETTE = {  # Okabe and Ito's colours, which stay apart under colour blindness
     "sky": "#56B4E9",
     "grey": "#6E6E6E",
     "black": "#000000",
+    "olive": "#999933",
+    "indigo": "#332288",
 }
 THEME: dict[Any, Any] = {
     "font.size": 9.5,
@@ -44,6 +46,8 @@ _FAMILIES = {  # the first that occurs in a label decides
     "pairwise": ("black", "X"),
     "es-gnn": ("red", "D"),
     "fagcn": ("purple", "v"),
+    "h2gcn": ("olive", "<"),
+    "gpr-gnn": ("indigo", ">"),
     "gcn": ("blue", "o"),
     "gat": ("green", "^"),
     "mlp": ("orange", "s"),
@@ -79,11 +83,16 @@ def curves(ax: Axes, table: pd.DataFrame, x: str, y: str = "test", by: str = "mo
     ax.grid(axis="y")
 
 
-def dots(ax: Axes, table: pd.DataFrame, value: str = "test", by: str = "model", scale: float = 100) -> None:
-    """One row for each value of `by`: every run as a faint tick, and the mean with its 95% interval."""
+def dots(
+    ax: Axes, table: pd.DataFrame, value: str = "test", by: str = "model", scale: float = 100, like: str = ""
+) -> None:
+    """One row for each value of `by`: every run as a faint tick, and the mean with its 95% interval.
+
+    Each row has the `style` of its label, unless all are to look `like` one method.
+    """
     summary = scale * summarise(table, by, value)
     for row, (label, point) in enumerate(summary.iterrows()):
-        look, runs = style(str(label)), scale * table.loc[table[by] == label, value]
+        look, runs = style(like or str(label)), scale * table.loc[table[by] == label, value]
         ax.plot(runs, np.full(len(runs), row), "|", color=look["color"], alpha=0.5, markersize=9)
         ax.errorbar(point["mean"], row, xerr=point["high"] - point["mean"], markersize=7, **look)
     ax.set_yticks(range(len(summary)), [str(label) for label in summary.index], parse_math=False)
