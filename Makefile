@@ -11,9 +11,9 @@ book: $(READY)
 	$(BIN)/python book/covers.py
 	$(MAKE) html
 
-# Render the site from the outputs that the notebooks hold.
+# Render the site from the outputs that the notebooks hold. PUBLISH_AT="URL BRANCH" first sets the book's address.
 html: $(READY)
-	$(BIN)/python book/stamp.py
+	$(BIN)/python book/stamp.py $(PUBLISH_AT)
 	$(BIN)/shiftlab assign book/assignments --force
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
 	@echo "Open _build/html/index.html"

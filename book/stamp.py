@@ -1,6 +1,11 @@
-"""Write the install cell of every notebook from the repository URL in _config.yml."""
+"""Write the install cell of every notebook from the repository URL in _config.yml.
+
+With the arguments URL and BRANCH, first write those into _config.yml.
+"""
 
 import json
+import re
+import sys
 from pathlib import Path
 
 import nbformat
@@ -30,6 +35,13 @@ def install_cell(repository: dict[str, str]) -> str:
     return PUBLISHED.format(source=json.dumps(f"git+{repository['url']}@{repository['branch']}"))
 
 
+def set_address(root: Path, url: str, branch: str) -> None:
+    path, setting = root / "_config.yml", f"repository:\n  url: {json.dumps(url)}\n  branch: {json.dumps(branch)}\n"
+    text = re.sub(r"^repository:\n(  .*\n)+", lambda _: setting, path.read_text(), flags=re.MULTILINE)
+    with replacing(path) as scratch:
+        scratch.write_text(text)
+
+
 def stamp(root: Path) -> None:
     source = install_cell(yaml.safe_load((root / "_config.yml").read_text())["repository"])
     for path in [*root.glob("notebooks/*.ipynb"), *root.glob("notebooks/assignments/*.ipynb")]:
@@ -42,4 +54,8 @@ def stamp(root: Path) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) == 3:
+        set_address(ROOT, *sys.argv[1:])
+    elif len(sys.argv) > 1:
+        sys.exit("Give the repository's URL and a branch, or nothing.")
     stamp(ROOT)
