@@ -22,7 +22,7 @@ from shiftlab.models.pcnet import PCNet
 from shiftlab.models.sgc import SGC
 from shiftlab.models.sparse_filtering import SparseFilteringMLP
 
-_PATIENT: dict[str, Any] = {"normalize": True, "epochs": 500, "patience": 100}
+_PATIENT: dict[str, Any] = {"normalize": "sparse", "epochs": 500, "patience": 100}
 _EITHER = (False, True)
 _RATES = COMMON["dropout"]
 _DEEP: Space = COMMON | {"input_dropout": _RATES}
@@ -36,7 +36,7 @@ BASELINES: dict[str, Method] = {
         "Wu et al. 2019",
         "A linear classifier on features averaged over several hops.",
         "L·m·C",
-        {"lr": 0.2, "weight_decay": 1.3e-5, "epochs": 100, "normalize": True},
+        {"lr": 0.2, "weight_decay": 1.3e-5, "epochs": 100, "normalize": "sparse"},
         _LINEAR | {"layers": (1, 2, 3, 4)},
     ),
     "appnp": Method(
@@ -140,7 +140,7 @@ BASELINES: dict[str, Method] = {
         "Yan et al. 2023",
         "Learns its depth as a real number, which may be negative.",
         f"terms·m·C, or n²·C and n³ once; {ted_gcn.LIMIT}",
-        {"lr": 0.1, "weight_decay": 5e-5, "normalize": True},
+        {"lr": 0.1, "weight_decay": 5e-5, "normalize": "sparse"},
         _LINEAR | {"input_dropout": _RATES, "depth": (0.0, 1.0, 2.0, 4.0, 8.0), "filter_lr": LogRange(3e-3, 0.1)},
         approximation=True,
     ),
@@ -162,7 +162,7 @@ BASELINES: dict[str, Method] = {
         "Wang et al. 2021",
         "Takes turns training a GCN and estimating a better graph.",
         f"m·h, and n²·h once a round; {gen.LIMIT}",
-        {"normalize": True},
+        {"normalize": "sparse"},
         COMMON | {"neighbours": (3, 6, 9, 12, 15), "threshold": TENTHS[:9], "keep_edges": _EITHER},
     ),
     "wrgat": Method(
