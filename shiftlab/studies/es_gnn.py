@@ -52,7 +52,13 @@ def protocol(p: Profile, graph: str, model: str) -> Cell:
 
 def variant(base: Cell, runs: int, labels: dict[str, Any], fixed: dict[str, Any], **setup: Any) -> Cell:
     """A change to a cell of Table 3 that keeps the settings tuned there."""
-    return replace(base, runs=runs, labels=base.labels | labels, fixed=fixed, setup=replace(base.setup, **setup))
+    changed = replace(base, runs=runs, setup=replace(base.setup, **setup))
+    return replace(changed, labels=base.labels | labels, fixed=base.fixed | fixed)
+
+
+def _steady(p: Profile, graph: str) -> Cell:
+    """Tuned ES-GNN. On Squirrel's raw features some runs collapse, which would drown the effect of any one part."""
+    return replace(protocol(p, graph, "es-gnn"), fixed={"normalize": True} if graph == "squirrel" else {})
 
 
 def table_2(p: Profile) -> Iterator[Cell]:
@@ -101,7 +107,7 @@ def figure_6(p: Profile) -> Iterator[Cell]:
     ablations: dict[str, dict[str, Any]] = {"": {}, " w/o ICR": {"icr_weight": 0.0}, " w/o ES": {"splitting": False}}
     for graph, dual, (suffix, fixed) in product(p.several(GRAPHS), (False, True), ablations.items()):
         labels = {"method": f"ES-GNN{'-d' if dual else ''}{suffix}"}
-        yield variant(protocol(p, graph, "es-gnn"), p.rival_runs, labels, fixed, model="es-gnn-d" if dual else "es-gnn")
+        yield variant(_steady(p, graph), p.rival_runs, labels, fixed, model="es-gnn-d" if dual else "es-gnn")
 
 
 def figure_7(p: Profile) -> Iterator[Cell]:
@@ -110,7 +116,7 @@ def figure_7(p: Profile) -> Iterator[Cell]:
     for graph, form in product(p.several(GRAPHS), weights):
         for weight in p.sweep(weights[form]):
             settings = {"icr_form": form, "icr_weight": weight}
-            yield variant(protocol(p, graph, "es-gnn"), p.curve_runs, settings, settings)
+            yield variant(_steady(p, graph), p.curve_runs, settings, settings)
 
 
 def figure_8(p: Profile) -> Iterator[Cell]:
@@ -129,4 +135,4 @@ def figure_8(p: Profile) -> Iterator[Cell]:
 def figure_9(p: Profile) -> Iterator[Cell]:
     """ES-GNN's Figures 4 and 9: how block-wise the two channels are on each real graph."""
     for graph in p.several(GRAPHS):
-        yield variant(protocol(p, graph, "es-gnn"), p.curve_runs, {}, {}, probe="blocks")
+        yield variant(_steady(p, graph), p.curve_runs, {}, {}, probe="blocks")
