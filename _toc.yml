@@ -2,25 +2,36 @@ format: jb-book
 root: book/index
 parts:
   - caption: Foundations
+    numbered: 1
     chapters:
       - file: notebooks/01-message-passing
+      - file: notebooks/02-benchmark-graphs
   - caption: Sparse features
+    numbered: 1
     chapters:
       - file: notebooks/03-sparse-gradient
       - file: notebooks/04-epsilon-robustness
       - file: notebooks/05-per-hop-gradients
+      - file: notebooks/06-does-shifting-help
       - file: notebooks/07-informed-shift
   - caption: Misleading edges and depth
+    numbered: 1
     chapters:
+      - file: notebooks/08-homophily-spectrum
+      - file: notebooks/09-es-gnn-from-scratch
       - file: notebooks/10-feature-correlation
+      - file: notebooks/11-fake-edges
       - file: notebooks/12-over-smoothing
+      - file: notebooks/13-does-splitting-help
       - file: notebooks/14-pairwise-splitting
-  - caption: Your turn
+  - caption: Conclusions
+    numbered: 1
     chapters:
+      - file: notebooks/15-verdict
       - file: notebooks/16-your-own-graph
-      - file: book/assignments
-  - caption: Reference
+  - caption: Practice and reference
     chapters:
+      - file: book/assignments
       - file: book/notation
       - file: book/glossary
       - file: book/references

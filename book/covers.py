@@ -10,8 +10,11 @@ from shiftlab._files import replacing
 BOOK = Path(__file__).parent
 COVERS = {
     "shift-gnn-figure-4": "04-epsilon-robustness",
-    "misleading-edges": "10-feature-correlation",
+    "published-and-measured": "06-does-shifting-help",
+    "misleading-edges": "08-homophily-spectrum",
+    "fake-edges-cut": "11-fake-edges",
     "es-gnn-figure-8": "12-over-smoothing",
+    "verdicts": "15-verdict",
 }
 
 for name, chapter in COVERS.items():

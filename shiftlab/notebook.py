@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
-from IPython.display import Image, Markdown, display
+from IPython.display import Markdown, display
 from matplotlib.figure import Figure
 from torch_geometric.data import Data
 
@@ -41,7 +41,7 @@ def say(text: str) -> None:
 def table(frame: pd.DataFrame) -> None:
     """Show a DataFrame, index included, as a Markdown table."""
     frame = frame.reset_index().rename(columns={"index": ""})
-    rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).fillna("").itertuples(index=False)]
+    rows = [frame.columns, ["---"] * frame.shape[1], *frame.to_numpy(dtype=object, na_value="")]
     text = "\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in row) + " |" for row in rows)
     say(text.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"))
 
@@ -55,7 +55,7 @@ def score(values: Iterable[float]) -> str:
 def gap(difference: Estimate) -> str:
     """A paired difference in words: "a gain of", "a loss of" or "a tie", with its size and 95% interval."""
     if difference.runs < 2:
-        return f"a difference of {100 * difference.mean:+z.1f} points in a single run, which cannot be told from noise"
+        return f"a difference of {100 * difference.mean:+z.1f} points (a single run, so no interval)".replace("-", "−")
     interval = f"95% interval {100 * difference.low:+z.1f} to {100 * difference.high:+z.1f}".replace("-", "−")
     if difference.sign == 0:
         return f"a tie ({100 * difference.mean:+z.1f} points, {interval})".replace("-", "−")
@@ -76,9 +76,14 @@ def _title(graph: str) -> str:
     return graph.capitalize().replace("-de", "-DE")
 
 
-def recorded(study: str) -> pd.DataFrame:
-    """The book's `results` for a study, with the graphs' names as a sentence would print them."""
+def recorded(study: str, whole_graphs: bool = False) -> pd.DataFrame:
+    """The book's `results` for a study, with the graphs' names as a sentence would print them.
+
+    `whole_graphs` leaves out the graphs on which some runs are missing, so that averages compare like with like.
+    """
     runs = results(study)
+    if whole_graphs:
+        runs = runs[~runs["graph"].isin(runs.loc[runs["status"] == "missing", "graph"])]
     return runs.assign(graph=runs["graph"].map(_title))
 
 
@@ -100,6 +105,8 @@ def scoreboard(runs: pd.DataFrame, paper: str = "", number: int = 0) -> None:
             text += f" ({100 * printed[key]:.1f})"
         cells.setdefault(graph, {})[method] = text
     table(pd.DataFrame(cells).rename_axis("Method"))
+    if (runs["status"] == "missing").any():
+        say("A *missing* run is one that has not been recorded yet.")
     if notes:
         say(f"‡ A smaller budget, to save time. {'. '.join(notes)}.".replace("_", r"\_"))
 
@@ -140,7 +147,7 @@ class Chapter:
 
     def show(self, figure: Figure, name: str, data: pd.DataFrame | None, caption: str, alt: str) -> None:
         """Show a figure with its caption and alt text, and save it as PDF and PNG with any data as CSV."""
-        display(Image(_render(figure, "png"), alt=alt))
+        _display(figure, alt)
         self._finish(figure, name, data, caption)
 
     def slider(
@@ -162,8 +169,7 @@ class Chapter:
             f"<output>{escape(str(next(iter(frames))))}</output></label>{images}</div>"
         )
         still = list(frames.values())[len(frames) // 2]
-        bundle = {"text/html": html, "image/png": b64encode(_render(still, "png")).decode(), "text/plain": alt}
-        display(bundle, raw=True, metadata={"image/png": {"alt": alt}})
+        _display(still, alt, {"text/html": html})
         self._finish(still, name, data, caption)
 
     def _finish(self, figure: Figure, name: str, data: pd.DataFrame | None, caption: str) -> None:
@@ -175,6 +181,12 @@ class Chapter:
         if self._out and data is not None:
             with replacing(Path(self._out, f"{name}.csv")) as scratch:
                 data.to_csv(scratch, index=False)
+
+
+def _display(figure: Figure, alt: str, richer: dict[str, str] | None = None) -> None:
+    """IPython's own `Image` takes no alt text in the version that Colab has."""
+    bundle = {"image/png": b64encode(_render(figure, "png")).decode(), "text/plain": alt}
+    display((richer or {}) | bundle, raw=True, metadata={"image/png": {"alt": alt}})
 
 
 def _render(figure: Figure, kind: str) -> bytes:

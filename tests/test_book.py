@@ -3,7 +3,10 @@
 import json
 import re
 import runpy
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -14,6 +17,7 @@ from shiftlab.cli import main
 
 ROOT = Path(__file__).parent.parent
 CHAPTERS = sorted(ROOT.glob("notebooks/*.ipynb"))
+BUILD = "'from jupyter_book.cli.main import main; main()'"
 
 
 @pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
@@ -27,6 +31,7 @@ def test_a_chapter_is_committed_ready_to_read(path):
     assert "parameters" in code[1].metadata.tags
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs)
+    assert sum(cell.source.startswith("# Solution") and "hide-cell" in cell.metadata.tags for cell in code) >= 4
     assert "Smoke profile" not in json.dumps(outputs)
     assert not re.search(r"\bnan\b", " ".join(output.get("data", {}).get("text/markdown", "") for output in outputs))
 
@@ -49,6 +54,20 @@ def test_the_install_cell_comes_from_the_one_setting(tmp_path, monkeypatch):
         run_install_cell("")
     run_install_cell("file:///somewhere/shiftlab")
     assert [call[-1] for call in calls] == ["git+file:///somewhere/shiftlab@main"]
+
+
+def test_a_published_book_has_buttons_that_open_its_own_notebooks(tmp_path):
+    for name in ("_config.yml", "book/stamp.py", "book/colab_buttons.py", "book/_static/book.css", CHAPTERS[0]):
+        (copy := tmp_path / (ROOT / name).relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy)
+    page = f"notebooks/{CHAPTERS[0].stem}"
+    (tmp_path / "_toc.yml").write_text(f"format: jb-book\nroot: {page}\n")
+    for words in ("book/stamp.py https://github.com/someone/fork colab", f"-c {BUILD} build . --quiet"):
+        subprocess.run([sys.executable, *shlex.split(words)], cwd=tmp_path, check=True)
+
+    button = f"https://colab.research.google.com/github/someone/fork/blob/colab/{page}.ipynb"
+    assert button in (tmp_path / "_build" / "html" / f"{page}.html").read_text()
+    assert "git+https://github.com/someone/fork@colab" in (tmp_path / f"{page}.ipynb").read_text()
 
 
 @pytest.fixture

@@ -35,3 +35,10 @@ def test_gains_pair_by_graph_and_seed_in_the_order_of_the_study():
     assert gains["gain"].tolist() == pytest.approx([-0.1, 0.03])
     with pytest.raises(ShiftlabError, match="GCN"):
         analysis.gains(RUNS, "GAT", "GCM")
+
+
+def test_a_table_keeps_whole_numbers_and_leaves_gaps_empty(monkeypatch):
+    shown = []
+    monkeypatch.setattr(notebook, "say", shown.append)
+    notebook.table(pd.DataFrame({"runs": [3, 4], "score": [0.5, None]}, index=["a|b", "c"]))
+    assert shown[0].splitlines()[2:] == [r"| a\|b | 3 | 0.5 |", "| c | 4 |  |"]

@@ -61,10 +61,19 @@ def test_a_page_is_whole(visit, name):
     assert bool(colab) == bool(published and name.startswith("notebooks/"))
 
 
-def test_a_slider_changes_its_picture(visit):
-    slider = visit("notebooks/03-sparse-gradient.html").locator(".shiftlab-slider")
+@pytest.mark.parametrize(
+    ("chapter", "third"),
+    [
+        ("03-sparse-gradient", "0.2"),
+        ("08-homophily-spectrum", "0.2"),
+        ("12-over-smoothing", "2"),
+        ("14-pairwise-splitting", "0.3"),
+    ],
+)
+def test_a_slider_changes_its_picture(visit, chapter, third):
+    slider = visit(f"notebooks/{chapter}.html").locator(".shiftlab-slider")
     slider.locator("input").fill("2")
-    assert slider.locator("img:visible").get_attribute("data-value") == slider.locator("output").inner_text() == "0.2"
+    assert slider.locator("img:visible").get_attribute("data-value") == slider.locator("output").inner_text() == third
 
 
 def test_search_finds_a_chapter(visit):

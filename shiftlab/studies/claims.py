@@ -104,10 +104,13 @@ def judge(folder: str | os.PathLike[str] | None = None, profile: str = "book") -
     rows = []
     for claim in (*_shift_gnn(), *_es_gnn()):
         found, note = claim.measure(results), claim.caveat(results)
-        if claim.retries and verdict(found, claim.published) == "not reproduced":
-            again = claim.retried(results).measure(results)
-            if again.runs > 1 and again.mean > found.mean:
-                found, note = again, f"ES-GNN with its authors' settings and full-length runs; the rival had {note}"
+        if claim.retries and verdict(found, claim.published) in ("not reproduced", "inconclusive"):
+            again = claim.retried(results)
+            if again.more != claim.more:
+                found, note = (
+                    again.measure(results),
+                    f"ES-GNN with its authors' settings and full-length runs; the rival had {note}",
+                )
         numbers = {"published": claim.published, "measured": found.mean, "low": found.low, "high": found.high}
         rows.append(
             {"paper": claim.paper, "claim": claim.text}

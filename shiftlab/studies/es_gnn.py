@@ -27,11 +27,12 @@ _STARTS = (  # for every method alike. Ten blind trials seldom find a good point
     AUTHORS_CHAMELEON | {"normalize": True, "layers": 6, "lr": 0.02, "weight_decay": 5e-4, "dropout": 0.5},
 )
 _SMALL = ("cora", "citeseer", "polblogs", "chameleon-filtered")
+_LARGE = ("squirrel", "twitch-de", "actor", "pubmed")
 _SHORT = {"epochs": 100, "patience": 25}
 _SLOW: dict[tuple[str, str], dict[str, Any]] = {
     **{("gat", graph): _SHORT for graph in ("squirrel", "twitch-de")},
     **{("wrgat", graph): _SHORT | {"radius": 1} for graph in ("twitch-de", "actor", "pubmed")},
-    **{("gen", graph): {"rounds": 2} for graph in ("squirrel", "twitch-de", "actor", "pubmed")},
+    **{("gen", graph): {"rounds": 2} for graph in _LARGE},
     ("h2gcn", "squirrel"): {"layers": 1},
     ("h2gcn", "twitch-de"): _SHORT | {"layers": 1},
 }
@@ -107,7 +108,13 @@ def figure_6(p: Profile) -> Iterator[Cell]:
     ablations: dict[str, dict[str, Any]] = {"": {}, " w/o ICR": {"icr_weight": 0.0}, " w/o ES": {"splitting": False}}
     for graph, dual, (suffix, fixed) in product(p.several(GRAPHS), (False, True), ablations.items()):
         labels = {"method": f"ES-GNN{'-d' if dual else ''}{suffix}"}
-        yield variant(_steady(p, graph), p.rival_runs, labels, fixed, model="es-gnn-d" if dual else "es-gnn")
+        yield variant(
+            _steady(p, graph),
+            p.curve_runs if graph in _LARGE else p.rival_runs,
+            labels,
+            fixed,
+            model="es-gnn-d" if dual else "es-gnn",
+        )
 
 
 def figure_7(p: Profile) -> Iterator[Cell]:

@@ -32,18 +32,19 @@ class Side:
         return table[keep & table["graph"].isin(self.graphs)] if self.graphs else table[keep]
 
     def by_seed(self, results: Results) -> pd.Series:
-        """Nothing until every run is recorded. A seed that failed on any graph is left out."""
+        """Nothing until every run is recorded. A seed that any graph lacks, or failed on, is left out."""
         runs = self.runs(results)
         if runs.empty or (runs["status"] == "missing").any() or self.value not in runs:
             return pd.Series(dtype=float)
-        return runs.groupby("seed")[self.value].agg(lambda values: values.mean(skipna=False))
+        shared = runs[runs["seed"] <= runs.groupby("graph")["seed"].max().min()]
+        return shared.groupby("seed")[self.value].agg(lambda values: values.mean(skipna=False))
 
 
 @dataclass(frozen=True)
 class Claim:
     """The sum of `more` exceeds the sum of `less`, by `published` if the paper gives a size.
 
-    `retries` can each stand in for `more`. They ran with the settings of the paper's authors.
+    `retries` can each stand in for a `more` of one side. They ran with the settings of the paper's authors.
     """
 
     paper: str
@@ -59,8 +60,8 @@ class Claim:
         return estimate(more - less)
 
     def retried(self, results: Results) -> "Claim":
-        """The claim with whichever of its retries has the best validation score."""
-        best = max(self.retries, key=lambda side: replace(side, value="val").by_seed(results).mean())
+        """The claim with whichever of `more` and its retries has the best validation score."""
+        best = max([*self.more, *self.retries], key=lambda side: replace(side, value="val").by_seed(results).mean())
         return replace(self, more=[best], retries=())
 
     def caveat(self, results: Results) -> str:

@@ -40,6 +40,7 @@ def test_a_claim_pairs_by_seed_and_waits_for_missing_runs():
     table = pd.DataFrame(rows, columns=["graph", "method", "seed", "test"]).assign(status="ok")
     claim = Claim("paper", "A beats B", [Side("study", "A")], [Side("study", "B")])
     assert vars(claim.measure(lambda _: table)) == pytest.approx(vars(estimate([0.1, 0.2])))
+    assert claim.measure(lambda _: table[(table["graph"] == "x") | (table["seed"] == 0)]).runs == 1
     table.loc[0, "status"] = "missing"
     assert claim.measure(lambda _: table).runs == 0
 
