@@ -1,6 +1,7 @@
 """The two architectures, drawn as boxes and arrows."""
 
 from itertools import pairwise
+from typing import Any
 
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
@@ -27,7 +28,7 @@ class _Sheet:
 
     def box(self, at: _Point, text: str, colour: str = "grey", width: float = 1.0, height: float = 0.6) -> None:
         corner = at[0] - width / 2, at[1] - height / 2
-        look = {"facecolor": to_rgba(PALETTE[colour], 0.13), "edgecolor": PALETTE[colour]}
+        look: dict[str, Any] = {"facecolor": to_rgba(PALETTE[colour], 0.13), "edgecolor": PALETTE[colour]}
         self.ax.add_patch(FancyBboxPatch(corner, width, height, boxstyle="round,pad=0,rounding_size=0.07", **look))
         self.note(at, text)
 
