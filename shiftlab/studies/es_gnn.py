@@ -45,10 +45,10 @@ def protocol(p: Profile, graph: str, model: str) -> Cell:
     """
     split = "sparse" if graph in HOMOPHILIC else "given" if graph in FILTERED else "dense"
     base = cell(p.setup(graph, split, model, p.length(300, 50)), p.runs if model in OWN else p.rival_runs)
-    limits = _SLOW.get((model, graph), {}) if p.name == "book" else {}
+    limits = p.limits(_SLOW.get((model, graph), {}))
     space = {name: values for name, values in registry.search_space(model).items() if name not in limits}
     length = p.length(40, 10) if "epochs" in limits else p.length(**_SHORT)
-    return tuned(reduced(p, base, limits), p.trials(20 if graph in _SMALL else 10), space, _STARTS, **length)
+    return tuned(reduced(base, limits), p.trials(20 if graph in _SMALL else 10), space, _STARTS, **length)
 
 
 def variant(base: Cell, runs: int, labels: dict[str, Any], fixed: dict[str, Any], **setup: Any) -> Cell:

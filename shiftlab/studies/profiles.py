@@ -34,6 +34,10 @@ class Profile:
         book = {"epochs": epochs, "patience": patience}
         return self.choose(smoke={"epochs": 2}, book=book, paper={"epochs": 1000, "patience": 100})
 
+    def limits(self, book: dict[str, Any]) -> dict[str, Any]:
+        """The cuts to a slow method's budget. Only the book profile makes any."""
+        return self.choose(smoke={}, book=book, paper={})
+
     def sweep(self, values: Sequence[T]) -> Sequence[T]:
         return [values[0], values[-1]] if self.name == "smoke" and len(values) > 2 else values
 
@@ -71,8 +75,7 @@ def tuned(
     return replace(base, tuning=Tuning(replace(base.setup, probe="").using(**in_trials), space, trials, within))
 
 
-def reduced(p: Profile, base: Cell, limits: dict[str, Any]) -> Cell:
-    """The cell under the `limits` that the book profile sets for a slow method. Its `budget` label names them."""
-    limits = limits if p.name == "book" else {}
+def reduced(base: Cell, limits: dict[str, Any]) -> Cell:
+    """The cell under `limits`, which its `budget` label names."""
     budget = ", ".join(f"{name} {value}" for name, value in limits.items())
     return replace(base, labels=base.labels | {"budget": budget}, setup=base.setup.using(**limits))

@@ -50,7 +50,7 @@ def tables_1_and_2(p: Profile) -> Iterator[Cell]:
 
 
 def _entry(p: Profile, graph: str, model: str, runs: int, nodes: str = "first") -> Cell:
-    return reduced(p, cell(recipe(p, graph, model, nodes), runs, draw=nodes), _SLOW.get((model, graph), {}))
+    return reduced(cell(recipe(p, graph, model, nodes), runs, draw=nodes), p.limits(_SLOW.get((model, graph), {})))
 
 
 def table_3(p: Profile) -> Iterator[Cell]:
