@@ -10,3 +10,9 @@ def published() -> pd.DataFrame:
     with files("shiftlab.data").joinpath("published.csv").open() as file:
         table = pd.read_csv(file)
     return table.assign(score=table["score"] / 100, std=table["std"] / 100)
+
+
+def printed_scores() -> pd.Series:
+    """The same scores by paper, table, method and dataset, with each method under the name that our tables give it."""
+    scores = published().set_index(["paper", "table", "method", "dataset"])["score"]
+    return scores.rename({"Sparse PCA": "PCA"})  # the paper's text and citation describe ordinary PCA

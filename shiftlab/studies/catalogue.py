@@ -24,6 +24,7 @@ STUDIES: dict[str, Callable[[Profile], Iterator[Cell]]] = {
     "es-table-3": es_gnn.table_3,
     "es-authors-settings": es_gnn.authors_settings,
     "es-longer-search": es_gnn.longer_search,
+    "es-careful-search": es_gnn.careful_search,
     "es-figure-3": es_gnn.figure_3,
     "es-figure-5": es_gnn.figure_5,
     "es-figure-6": es_gnn.figure_6,

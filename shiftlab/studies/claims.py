@@ -5,18 +5,22 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from statistics import fmean
 from typing import Any
 
-from shiftlab.data.published import published
+from shiftlab.data.published import printed_scores
 from shiftlab.studies import catalogue, es_gnn, runner, shift_gnn
 from shiftlab.studies.verdicts import Claim, Side, verdict
 
-_PRINTED_AS = {"PCA": "Sparse PCA"}  # the paper's text and citation describe ordinary PCA
+_RETRIED = {
+    "es-authors-settings": "its authors' settings and full-length runs",
+    "es-careful-search": "its authors' features and range of λ, and each trial on three splits",
+}
 
 
 def _printed(paper: str, table: int, method: str, graphs: Sequence[str]) -> float:
-    rows = published().set_index(["paper", "table", "method", "dataset"])["score"]
-    return sum(rows[paper, table, _PRINTED_AS.get(method, method), graph] for graph in graphs) / len(graphs)
+    rows = printed_scores()
+    return fmean(rows[paper, table, method, graph] for graph in graphs)
 
 
 def _from_table(paper: str, table: int, a: str, b: str, graphs: Sequence[str]) -> Claim:
@@ -68,8 +72,9 @@ def _es_gnn() -> Iterator[Claim]:
     for rival, graphs in rivals.items():
         for graph in graphs:
             long = [Side("es-authors-settings", "ES-GNN", [graph], {"normalize": n}) for n in (False, True)]
+            careful = [Side("es-careful-search", "ES-GNN", [graph])]
             lead = _from_table("es-gnn", 3, "ES-GNN", rival, [graph])
-            yield replace(lead, retries=long if graph in es_gnn.WIKIPEDIA else ())
+            yield replace(lead, retries=long if graph in es_gnn.WIKIPEDIA else careful)
 
     def at(study: str, method: str, value: str = "test", graphs: Sequence[str] = (), **where: Any) -> list[Side]:
         return [Side(f"es-figure-{study}", method, graphs, where, value)]
@@ -107,10 +112,8 @@ def judge(folder: str | os.PathLike[str] | None = None, profile: str = "book") -
         if claim.retries and verdict(found, claim.published) in ("not reproduced", "inconclusive"):
             again = claim.retried(results)
             if again.more != claim.more:
-                found, note = (
-                    again.measure(results),
-                    f"ES-GNN with its authors' settings and full-length runs; the rival had {note}",
-                )
+                found = again.measure(results)
+                note = f"ES-GNN with {_RETRIED[again.more[0].study]}; the rival had {note}"
         numbers = {"published": claim.published, "measured": found.mean, "low": found.low, "high": found.high}
         rows.append(
             {"paper": claim.paper, "claim": claim.text}

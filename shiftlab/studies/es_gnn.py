@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from shiftlab.models import registry
+from shiftlab.models.entry import LogRange
 from shiftlab.studies.grid import Cell
 from shiftlab.studies.profiles import Profile, cell, reduced, tuned
 
@@ -26,6 +27,14 @@ _STARTS = (  # for every method alike. Ten blind trials seldom find a good point
     AUTHORS_CHAMELEON | {"normalize": True},
     AUTHORS_CHAMELEON | {"normalize": True, "layers": 6, "lr": 0.02, "weight_decay": 5e-4, "dropout": 0.5},
 )
+_CAREFUL_STARTS = (  # well regularised: one deep, and one that is nearly an MLP
+    {"layers": 6, "lr": 0.06, "weight_decay": 2e-4, "dropout": 0.6, "eps_r": 0.2},
+    {"layers": 2, "lr": 0.02, "weight_decay": 5e-4, "dropout": 0.6, "eps_r": 0.9},
+)
+_AUTHORS_ICR = {  # Appendix A.2. Nine tenths of its range [0, 1] for the citation graphs lie above 0.1.
+    **dict.fromkeys(("cora", "citeseer", "pubmed"), LogRange(0.1, 1.0)),
+    "actor": LogRange(5e-3, 5e-2),
+}
 _SMALL = ("cora", "citeseer", "polblogs", "chameleon-filtered")
 _LARGE = ("squirrel", "twitch-de", "actor", "pubmed")
 _SHORT = {"epochs": 100, "patience": 25}
@@ -86,6 +95,16 @@ def longer_search(p: Profile) -> Iterator[Cell]:
     for graph, model in product(p.several(("cora", "citeseer", "chameleon")), OWN[1:]):
         base = protocol(p, graph, model)
         yield replace(base, tuning=base.tuning and replace(base.tuning, trials=p.trials(60)))
+
+
+def careful_search(p: Profile) -> Iterator[Cell]:
+    """ES-GNN and GCN with the authors' features and range of λ, and trials that are whole runs on three splits."""
+    for (graph, weights), model in product(p.several(list(_AUTHORS_ICR.items())), OWN[1:]):
+        setup = protocol(p, graph, model).setup.using(normalize=graph in HOMOPHILIC)
+        space = {name: values for name, values in registry.search_space(model).items() if name != "normalize"}
+        if model == "es-gnn":
+            setup, space = setup.using(icr_weight=(weights.low + weights.high) / 2), space | {"icr_weight": weights}
+        yield tuned(cell(setup, p.runs), p.trials(20 if graph in _SMALL else 10), space, _CAREFUL_STARTS, splits=3)
 
 
 def figure_3(p: Profile) -> Iterator[Cell]:

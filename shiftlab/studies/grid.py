@@ -39,13 +39,17 @@ class Setup:
 
 @dataclass(frozen=True)
 class Job:
-    """One run. A tuning trial has a number and the options that were `proposed`, and is never tested."""
+    """One run. A tuning trial has a number and the options that were `proposed`, and is never tested.
+
+    A trial may take the mean validation score of several `splits`, whose seeds count up from `seed`.
+    """
 
     key: str
     setup: Setup
     seed: int
     trial: int | None = None
     proposed: dict[str, Any] = field(default_factory=dict)
+    splits: int = 1
 
     @classmethod
     def run(cls, setup: Setup, seed: int) -> "Job":
@@ -54,7 +58,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Tuning:
-    """A search over `space` on the validation nodes of seed 0.
+    """A search over `space` on the validation nodes of the first `splits` seeds.
 
     Trial 0 is the setup as it stands. The next ones are the `starts`: points of the space that are known to be useful.
     """
@@ -63,10 +67,11 @@ class Tuning:
     space: Space
     trials: int
     starts: tuple[dict[str, Any], ...] = ()
+    splits: int = 1
 
     def key(self, trial: int) -> str:
         """It does not depend on `trials`, so a larger budget carries on from a smaller one."""
-        return _digest(self.setup.identity, self.space, trial, *self.starts)
+        return _digest(self.setup.identity, self.space, trial, *self.starts, *range(1, self.splits))
 
 
 @dataclass(frozen=True)

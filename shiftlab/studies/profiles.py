@@ -64,7 +64,12 @@ def cell(setup: Setup, runs: int, method: str = "", **labels: Any) -> Cell:
 
 
 def tuned(
-    base: Cell, trials: int, space: Space | None = None, starts: Sequence[dict[str, Any]] = (), **in_trials: Any
+    base: Cell,
+    trials: int,
+    space: Space | None = None,
+    starts: Sequence[dict[str, Any]] = (),
+    splits: int = 1,
+    **in_trials: Any,
 ) -> Cell:
     """The cell after a search over `space`, by default the registry's. `in_trials` are options for the search alone.
 
@@ -72,7 +77,7 @@ def tuned(
     """
     space = space or registry.search_space(base.setup.model)
     within = tuple({name: value for name, value in start.items() if value in space.get(name, ())} for start in starts)
-    return replace(base, tuning=Tuning(replace(base.setup, probe="").using(**in_trials), space, trials, within))
+    return replace(base, tuning=Tuning(replace(base.setup, probe="").using(**in_trials), space, trials, within, splits))
 
 
 def reduced(base: Cell, limits: dict[str, Any]) -> Cell:

@@ -47,4 +47,5 @@ def next_trial(tuning: Tuning, trials: list[Record]) -> Job:
             varied = {name: space[name] for name in params}
             search.add_trial(optuna.trial.create_trial(params=params, distributions=varied, value=_score(trial)))
         proposed = search.ask(space).params
-    return Job(tuning.key(number), tuning.setup.using(**proposed), seed=0, trial=number, proposed=proposed)
+    setup = tuning.setup.using(**proposed)
+    return Job(tuning.key(number), setup, seed=0, trial=number, proposed=proposed, splits=tuning.splits)

@@ -44,7 +44,7 @@ class Side:
 class Claim:
     """The sum of `more` exceeds the sum of `less`, by `published` if the paper gives a size.
 
-    `retries` can each stand in for a `more` of one side. They ran with the settings of the paper's authors.
+    `retries` can each stand in for a `more` of one side. They follow the paper's authors more closely.
     """
 
     paper: str

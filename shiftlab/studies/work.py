@@ -4,6 +4,7 @@ import json
 import time
 from functools import cache, lru_cache
 from importlib.metadata import version
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -14,17 +15,24 @@ from shiftlab.data.catalogue import load
 from shiftlab.data.noise import add_fake_edges
 from shiftlab.data.splits import split
 from shiftlab.errors import Diverged, GraphUnavailable
-from shiftlab.studies.grid import Job
+from shiftlab.studies.grid import Job, Setup
 from shiftlab.studies.probes import PROBES
 from shiftlab.studies.store import COLUMNS, FORMAT, Record
 from shiftlab.task import Prepared, prepare, resolve_device
-from shiftlab.training import fit
+from shiftlab.training import Run, fit
 
 
 @lru_cache(maxsize=3)
 def _prepared(name: str, options: str, fake_edges: float, seed: int, device: str) -> Prepared:
     data = load(name, **json.loads(options))
     return prepare(add_fake_edges(data, fake_edges, seed) if fake_edges else data, device)
+
+
+def _fit(setup: Setup, seed: int, device: str) -> tuple[Run, Prepared]:
+    noise_seed = seed if setup.fake_edges else 0
+    prepared = _prepared(setup.graph, json.dumps(setup.graph_options), setup.fake_edges, noise_seed, device)
+    nodes = split(prepared.data, setup.split, seed, **setup.split_options)
+    return fit(setup.model, prepared, nodes, seed, **setup.options), prepared
 
 
 @cache
@@ -59,11 +67,9 @@ def perform(job: Job, device: str) -> Record:
     torch.set_num_threads(1)
     try:
         with threadpool_limits(1):
-            noise_seed = job.seed if setup.fake_edges else 0
-            prepared = _prepared(setup.graph, json.dumps(setup.graph_options), setup.fake_edges, noise_seed, device)
-            nodes = split(prepared.data, setup.split, job.seed, **setup.split_options)
-            run = fit(setup.model, prepared, nodes, job.seed, **setup.options)
-            scores: dict[str, Any] = {"metric": run.metric, "val": round(run.val, 6), "epoch": run.epoch}
+            run, prepared = _fit(setup, job.seed, device)
+            val = fmean([run.val, *(_fit(setup, job.seed + k, device)[0].val for k in range(1, job.splits))])
+            scores: dict[str, Any] = {"metric": run.metric, "val": round(val, 6), "epoch": run.epoch}
             if job.trial is None:
                 measured = {name: round(v, 8) for name, v in PROBES[setup.probe](run, prepared, setup).items()}
                 scores |= {"test": round(run.test, 6), "measured": _json(measured)}
