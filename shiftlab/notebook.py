@@ -17,7 +17,7 @@ from shiftlab._files import replacing
 from shiftlab._options import Count, require
 from shiftlab.analysis import Estimate, estimate
 from shiftlab.data.catalogue import BENCHMARKS, load
-from shiftlab.data.published import published
+from shiftlab.data.published import printed_scores
 from shiftlab.errors import unknown
 from shiftlab.studies import results
 
@@ -56,7 +56,9 @@ def gap(difference: Estimate) -> str:
     """A paired difference in words: "a gain of", "a loss of" or "a tie", with its size and 95% interval."""
     if difference.runs < 2:
         return f"a difference of {100 * difference.mean:+z.1f} points (a single run, so no interval)".replace("-", "−")
-    interval = f"95% interval {100 * difference.low:+z.1f} to {100 * difference.high:+z.1f}".replace("-", "−")
+    ends = (100 * difference.low, 100 * difference.high)
+    style = "+.2f" if difference.sign and min(map(abs, ends)) < 0.05 else "+z.1f"  # an end that only just clears zero
+    interval = f"95% interval {ends[0]:{style}} to {ends[1]:{style}}".replace("-", "−")
     if difference.sign == 0:
         return f"a tie ({100 * difference.mean:+z.1f} points, {interval})".replace("-", "−")
     return f"a {'gain' if difference.sign > 0 else 'loss'} of {100 * abs(difference.mean):.1f} points ({interval})"
@@ -76,14 +78,9 @@ def _title(graph: str) -> str:
     return graph.capitalize().replace("-de", "-DE")
 
 
-def recorded(study: str, whole_graphs: bool = False) -> pd.DataFrame:
-    """The book's `results` for a study, with the graphs' names as a sentence would print them.
-
-    `whole_graphs` leaves out the graphs on which some runs are missing, so that averages compare like with like.
-    """
+def recorded(study: str) -> pd.DataFrame:
+    """The book's `results` for a study, with the graphs' names as a sentence would print them."""
     runs = results(study)
-    if whole_graphs:
-        runs = runs[~runs["graph"].isin(runs.loc[runs["status"] == "missing", "graph"])]
     return runs.assign(graph=runs["graph"].map(_title))
 
 
@@ -92,7 +89,7 @@ def scoreboard(runs: pd.DataFrame, paper: str = "", number: int = 0) -> None:
 
     Runs without a score are counted in their cell. A reduced budget gets a ‡, and is explained below the table.
     """
-    printed = published().set_index(["paper", "table", "method", "dataset"])["score"].rename({"Sparse PCA": "PCA"})
+    printed = printed_scores()
     cells: dict[str, dict[str, str]] = {}
     notes = []
     for (graph, method), own in runs.groupby(["graph", "method"], sort=False):

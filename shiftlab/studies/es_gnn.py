@@ -104,7 +104,10 @@ def careful_search(p: Profile) -> Iterator[Cell]:
         space = {name: values for name, values in registry.search_space(model).items() if name != "normalize"}
         if model == "es-gnn":
             setup, space = setup.using(icr_weight=(weights.low + weights.high) / 2), space | {"icr_weight": weights}
-        yield tuned(cell(setup, p.runs), p.trials(20 if graph in _SMALL else 10), space, _CAREFUL_STARTS, splits=3)
+        base = tuned(cell(setup, p.runs), p.trials(20), space, _CAREFUL_STARTS, splits=3)
+        yield base
+        if model == "es-gnn":
+            yield variant(base, p.runs, {"method": "ES-GNN, no splitting"}, {"splitting": False})
 
 
 def figure_3(p: Profile) -> Iterator[Cell]:

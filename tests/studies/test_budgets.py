@@ -18,6 +18,11 @@ def test_a_main_table_has_its_cells_and_runs(study, own, shape):
 
 
 @pytest.mark.parametrize("study", catalogue.STUDIES)
+def test_the_book_ships_every_run(study):
+    assert set(results(study)["status"]) <= {"ok", "diverged"}
+
+
+@pytest.mark.parametrize("study", catalogue.STUDIES)
 def test_tuned_methods_get_equal_trials_on_a_graph(study):
     trials = results(study).query("trials > 0").groupby("graph")["trials"]
     assert (trials.nunique() == 1).all()
@@ -46,3 +51,16 @@ def test_a_search_tries_its_starts_first_and_only_its_trials_are_short(tmp_path)
     assert [trial["status"] for trial in trials] == ["ok"] * 7
     assert all('"epochs":2' in trial["setup"] for trial in trials)
     assert '"epochs":4' in final["setup"]
+
+
+def test_a_trial_on_several_splits_scores_the_mean_of_their_runs(tmp_path):
+    setup = Setup("synthetic-words", "dense", "gcn", {"epochs": 4}, {"nodes": 60, "vocabulary": 30})
+    cells = [tuned(cell(setup, 2), 1, splits=splits) for splits in (1, 2)]
+    runner.run("search", cells, tmp_path, workers.Inline(), "cpu")
+
+    records = store.read(tmp_path)
+    one, two = (records[c.tuning.key(0)] for c in cells)
+    runs = runner.collect(cells[:1], records)["val"]
+    assert runs[0] != pytest.approx(runs.mean(), abs=1e-3)
+    assert [float(one["val"]), float(two["val"])] == pytest.approx([runs[0], runs.mean()], abs=1e-5)
+    assert two["test"] == ""
