@@ -19,6 +19,7 @@ FILTERED = ("chameleon-filtered", "squirrel-filtered")
 OWN = ("mlp", "gcn", "es-gnn")
 RIVALS = ("sgc", "gat", "gen", "wrgat", "h2gcn", "fagcn", "gpr-gnn")
 CURVES = ("gcn", "gat", "h2gcn", "fagcn", "gpr-gnn", "es-gnn")
+TUNED_RIVALS = ("gcn", "fagcn")  # FAGCN is the paper's runner-up on three of Figure 5's four graphs
 FAKE_RATES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 AUTHORS_CHAMELEON = {  # from their released code
     **{"layers": 2, "lr": 0.06, "weight_decay": 6e-6, "dropout": 0.1},
@@ -45,6 +46,7 @@ _PAPER_ICR = {  # Appendix A.2, which gives no range for Polblogs. A filtered gr
     **dict.fromkeys((*HOMOPHILIC, "twitch-de"), Range(0.0, 1.0)),
     **{"chameleon": LogRange(5e-7, 5e-6), "squirrel": LogRange(1e-4, 5e-3), "actor": LogRange(5e-3, 5e-2)},
 }
+_ABLATIONS: dict[str, dict[str, Any]] = {"": {}, " w/o ICR": {"icr_weight": 0.0}, " w/o ES": {"splitting": False}}
 _SMALL = ("cora", "citeseer", "polblogs", "chameleon-filtered")
 _LARGE = ("squirrel", "twitch-de", "actor", "pubmed")
 _SHORT = {"epochs": 100, "patience": 25}
@@ -180,17 +182,25 @@ def figure_3(p: Profile) -> Iterator[Cell]:
         )
 
 
+def _spoilt(base: Cell, runs: int, rate: float) -> Cell:
+    return variant(base, runs, {"fake": rate}, {}, fake_edges=rate, probe="fake-edges" if rate else "")
+
+
 def figure_5(p: Profile) -> Iterator[Cell]:
     """ES-GNN's Figure 5: fake edges on four graphs, with the settings tuned on the clean ones."""
     for graph, rate, model in product(p.several(HOMOPHILIC), p.sweep(FAKE_RATES), CURVES):
-        noise = {"fake_edges": rate, "probe": "fake-edges" if rate else ""}
-        yield variant(protocol(p, graph, model), p.curve_runs, {"fake": rate}, {}, **noise)
+        yield _spoilt(protocol(p, graph, model), p.curve_runs, rate)
+
+
+def figure_5_tuned(p: Profile) -> Iterator[Cell]:
+    """ES-GNN's Figure 5, with the settings of the head-to-head, against a GCN and FAGCN."""
+    for graph, rate, model in product(p.several(HOMOPHILIC), p.sweep(FAKE_RATES), (*TUNED_RIVALS, "es-gnn")):
+        yield _spoilt(_at_full_budget(p, graph, model), p.seeds(p.curve_runs, graph != "cora"), rate)
 
 
 def figure_6(p: Profile) -> Iterator[Cell]:
     """ES-GNN's Figure 6: both ablations of ES-GNN and ES-GNN-d, with the full model's tuned settings."""
-    ablations: dict[str, dict[str, Any]] = {"": {}, " w/o ICR": {"icr_weight": 0.0}, " w/o ES": {"splitting": False}}
-    for graph, dual, (suffix, fixed) in product(p.several(GRAPHS), (False, True), ablations.items()):
+    for graph, dual, (suffix, fixed) in product(p.several(GRAPHS), (False, True), _ABLATIONS.items()):
         labels = {"method": f"ES-GNN{'-d' if dual else ''}{suffix}"}
         yield variant(
             _steady(p, graph),
@@ -201,6 +211,15 @@ def figure_6(p: Profile) -> Iterator[Cell]:
         )
 
 
+def figure_6_tuned(p: Profile) -> Iterator[Cell]:
+    """ES-GNN's Figure 6, with the settings of the head-to-head, changing one part at a time."""
+    for graph in p.several(GRAPHS):
+        base = _at_full_budget(p, graph, "es-gnn")
+        for suffix, fixed in _ABLATIONS.items():
+            yield variant(base, p.runs, {"method": f"ES-GNN{suffix}"}, fixed)
+        yield variant(base, p.runs, {"method": "ES-GNN-d"}, {}, model="es-gnn-d")
+
+
 def figure_7(p: Profile) -> Iterator[Cell]:
     """ES-GNN's Figure 7: the weight λ of ICR, as the paper's sum and as the released code's mean."""
     weights = {"paper": (1e-6, 1e-4, 1e-2), "code": (1e-2, 1.0, 100.0)}
@@ -208,6 +227,13 @@ def figure_7(p: Profile) -> Iterator[Cell]:
         for weight in p.sweep(weights[form]):
             settings = {"icr_form": form, "icr_weight": weight}
             yield variant(_steady(p, graph), p.curve_runs, settings, settings)
+
+
+def figure_7_tuned(p: Profile) -> Iterator[Cell]:
+    """ES-GNN's Figure 7 on Squirrel, the graph that its text describes, with the settings of the head-to-head."""
+    for weight in (1e-6, 1e-4, 1e-2):
+        settings = {"icr_form": "paper", "icr_weight": weight}
+        yield variant(_at_full_budget(p, "squirrel", "es-gnn"), p.runs, settings, settings)
 
 
 def _depths(p: Profile, runs: int) -> Iterator[tuple[str, dict[str, Any], int, dict[str, Any]]]:
