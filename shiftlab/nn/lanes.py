@@ -35,7 +35,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind, given = signature.args[:2]
     index = [context.cast(builder, builder.extract_value(args[1], k), t, types.intp) for k, t in enumerate(given)]
     array = context.make_array(kind)(context, builder, args[0])
-    first = cgutils.get_item_pointer(context, builder, kind, array, [*index, cgutils.intp_t(0)])
+    first = cgutils.get_item_pointer(context, builder, kind, array, [*index, cgutils.intp_t(0)][: kind.ndim])
     return builder.bitcast(first, context.get_value_type(Lanes(kind.dtype)).as_pointer())
 
 
@@ -57,13 +57,14 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring `array[index]` into the cache."""
+    """Start to bring `array[index]`, a row or a single number, into the cache."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for offset in range(0, WIDTH * array.dtype.bitwidth // 8, CACHE_LINE):
+        numbers = WIDTH if len(index) < array.ndim else 1
+        for offset in range(0, numbers * array.dtype.bitwidth // 8, CACHE_LINE):
             line = builder.gep(first, [_INDEX(offset)])
             builder.call(hint, [line, _INDEX(0), _INDEX(3), _INDEX(1)])  # to read, to keep close, and not code
 

@@ -169,6 +169,8 @@ def aggregate_backward(
             for t in _row(sender_starts, j):
                 i, soon, e = receivers[t], _upcoming(receivers, t), edges[t]
                 prefetch(grad_r, (soon, 0, b))
+                prefetch(a_r, (_upcoming(edges, t),))
+                prefetch(for_a, (_upcoming(edges, t),))
                 g, share = d[i, 0] * load(grad_r, (i, 0, b)), a_r[e]
                 r, slope = r + share * g, g * z_r
                 if last:
