@@ -26,6 +26,7 @@ def words(
     homophily: Share = 0.8,
     degree: NonNegative = 4.0,
     sparse: bool = False,
+    counts: bool = False,
     seed: Seed = 0,
 ) -> Data:
     """Documents as 0/1 bags of words, linked within their class with probability `homophily`.
@@ -33,6 +34,7 @@ def words(
     Word w belongs to the topic of class w mod `classes`. A node draws `words_per_node` words, repeats
     merging: each from its own topic with probability `topicality`, otherwise from any topic. Within a
     topic, a word's frequency falls with the square root of its rank. `sparse` stores x as a CSR tensor.
+    With `counts`, x holds how often each word was drawn.
     """
     if classes < 2 or min(nodes, vocabulary) < classes:
         raise ShiftlabError("A generated graph needs two or more classes, and a node and a word for each.")
@@ -43,9 +45,9 @@ def words(
     owner = np.repeat(np.arange(nodes), words_per_node)
     topic = np.where(rng.random(len(owner)) < topicality, y[owner], rng.integers(classes, size=len(owner)))
     rank = (rng.random(len(owner)) ** 2 * _members(vocabulary, classes, topic)).astype(np.int64)
-    bag = sp.csr_array((np.ones(len(owner), dtype=bool), (owner, rank * classes + topic)), (nodes, vocabulary))
+    bag = sp.csr_array((np.ones(len(owner), np.float32), (owner, rank * classes + topic)), (nodes, vocabulary))
     starts, columns = torch.from_numpy(bag.indptr).long(), torch.from_numpy(bag.indices).long()
-    x = csr_tensor(starts, columns, torch.ones(bag.nnz), bag.shape)
+    x = csr_tensor(starts, columns, torch.from_numpy(bag.data) if counts else torch.ones(bag.nnz), bag.shape)
 
     i = rng.integers(nodes, size=round(nodes * degree / 2))
     step = np.where(rng.random(len(i)) < homophily, 0, rng.integers(1, classes, size=len(i)))

@@ -29,6 +29,9 @@ def test_word_graphs_have_the_homophily_and_sparsity_asked_for(homophily, classe
     assert data.x.shape == (1001, 703)
     assert 0.9 * words < data.x.sum(dim=1).mean() <= words
     assert torch.equal(sl.load("synthetic-words", sparse=True, **options).x.to_dense(), data.x)
+    counts = sl.load("synthetic-words", counts=True, **options).x
+    assert (counts.sum(dim=1) == words).all()
+    assert torch.equal(counts.clamp(max=1), data.x)
 
 
 @pytest.mark.parametrize(
