@@ -74,7 +74,7 @@ def test_every_claim_names_a_chapter_and_runs_that_its_study_makes_with_equal_bu
         assert Path(__file__).parents[2].joinpath("notebooks", f"{claim.chapter}.ipynb").is_file()
         assert claim.runs(runs).groupby("graph")["trials"].nunique().max() == 1, claim.text
         for side in (*claim.more, *claim.less, *(claim.control.more if claim.control else ())):
-            chosen = side.runs(runs(claim.study))
+            chosen = side.runs(runs(side.study or claim.study))
             assert len(chosen) >= 3, claim.text
             assert set(side.graphs) <= set(chosen["graph"]), claim.text
 
@@ -114,3 +114,16 @@ def test_the_cheapest_shipped_record_on_cora_still_holds(benchmark_graph, model)
     assert again["key"] == record["key"]
     for score in ("val", "test"):  # another CPU rounds differently, and may then choose another epoch
         assert float(again[score]) == pytest.approx(float(record[score]), abs=0.015)
+
+
+def test_a_control_from_another_study_is_noted_with_its_seeds_and_leaves_the_measure_alone():
+    def table(seeds, **scores):
+        rows = [(method, seed, score) for method, score in scores.items() for seed in range(seeds)]
+        runs = pd.DataFrame(rows, columns=["method", "seed", "test"])
+        return runs.assign(graph="g", status="ok", failed_trials=0)
+
+    studies = {"race": table(10, A=0.52, B=0.5), "other": table(4, A=0.57)}.get
+    claim = Claim("paper", "chapter", "race", "A beats B", [Side("A")], [Side("B")])
+    claim = claim.beside("with other settings", [Side("A", study="other")], claim.less)
+    assert claim.measure(studies).mean == pytest.approx(0.02)
+    assert claim.caveat(studies) == "with other settings, over 4 seeds: +7.0 (+7.0 to +7.0)"

@@ -75,7 +75,13 @@ def _shift_figures() -> Iterator[Claim]:
 def _es_table() -> Iterator[Claim]:
     for graph in es_gnn.GRAPHS:
         for rival in dict.fromkeys(("gcn", es_gnn.RUNNERS_UP[graph])):
-            yield _lead("es-gnn", 3, "ES-GNN", registry.METHODS[rival].title, [graph])
+            lead = _lead("es-gnn", 3, "ES-GNN", registry.METHODS[rival].title, [graph])
+            if graph in es_gnn.WIKIPEDIA:
+                released = Side("ES-GNN", [graph], {"normalize": True}, study="es-authors-settings")
+                lead = lead.beside(
+                    "with its authors' settings for Chameleon, on normalised rows", [released], lead.less
+                )
+            yield lead
 
 
 def _es_figures() -> Iterator[Claim]:

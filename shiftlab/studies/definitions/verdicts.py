@@ -19,13 +19,14 @@ PAPER_TRIALS, LEAST_SEEDS = 200, 10
 class Side:
     """A column of some runs, averaged for each seed over `graphs` (by default all) and the values in `where`.
 
-    Of several methods, the side is the one with the best mean validation score.
+    Of several methods, the side is the one with the best mean validation score. Only a control's side names a `study`.
     """
 
     method: str | tuple[str, ...]
     graphs: Sequence[str] = ()
     where: dict[str, Any] = field(default_factory=dict)
     value: str = "test"
+    study: str = ""
 
     def runs(self, table: pd.DataFrame) -> pd.DataFrame:
         keep = table["method"].str.rstrip("†").isin(_several(self.method))
@@ -53,7 +54,8 @@ def _several(wanted: Any) -> tuple[Any, ...]:
 class Claim:
     """In one `study`, the sum of `more` exceeds the sum of `less`, by `published` ± `leeway` if the paper gives a size.
 
-    `chapter` holds the evidence. A `control` is the same measurement with a simpler explanation in the method's place.
+    `chapter` holds the evidence. A `control` is the same measurement with another explanation in the method's place.
+    It is reported beside the verdict, and does not change it.
     """
 
     paper: str
@@ -75,8 +77,9 @@ class Claim:
 
     def measure(self, results: Results) -> Estimate:
         """Paired by seed, which fixes the split. The interval is over seeds, and not over graphs."""
-        table = results(self.study)
-        more, less = (sum(side.by_seed(table) for side in sides) for sides in (self.more, self.less))
+        more, less = (
+            sum(side.by_seed(results(side.study or self.study)) for side in sides) for sides in (self.more, self.less)
+        )
         return estimate(more - less)
 
     def caveat(self, results: Results) -> str:
@@ -88,7 +91,8 @@ class Claim:
                 notes.append(f"the best rival on validation is {best.pop()}")
         if self.control and (found := self.control.measure(results)).runs > 1:
             mean, low, high = (f"{100 * value:+z.1f}" for value in (found.mean, found.low, found.high))
-            notes.append(f"{self.control.text}: {mean} ({low} to {high})".replace("(-", "(−").replace(" -", " −"))
+            text = self.control.text + f", over {found.runs} seeds" * (found.runs < seeds)
+            notes.append(f"{text}: {mean} ({low} to {high})".replace("(-", "(−").replace(" -", " −"))
         if self.paper == "es-gnn" and (trials := runs["trials"].min()) < PAPER_TRIALS:
             notes.append(f"{trials or 'no'} tuning trials, where the paper had {PAPER_TRIALS}")
         if "budget" in runs and runs["budget"].fillna("").any():
