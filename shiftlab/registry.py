@@ -77,7 +77,7 @@ METHODS = {
         "this book's extension",
         "ES-GNN with a score that compares the two ends of an edge.",
         "L·m·h",
-        _ES_DEFAULTS | {"layers": 6},
+        _ES_DEFAULTS | {"layers": 6, "caution": "auto"},
         _ES_SPACE
         | {"agreement": (0.0, 0.75, 1.5, 3.0), "similarity": (0.0, 0.35, 0.7, 1.4), "offset": (-1.0, -0.3, 0.3, 1.0)},
     ),

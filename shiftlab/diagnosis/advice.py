@@ -64,7 +64,7 @@ def _features(facts: Facts) -> Finding:
         f"{unseen:,} of the {facts.features:,} features occur in no training node, so an MLP gets no loss gradient "
         f"for their weights. A two-layer GCN reaches {f'all but {unreached:,}' if unreached else 'them all'}.",
         "That need not cost accuracy. Try shift-gcn beside gcn with weight_decay chosen on validation, and this "
-        "book's extension informed-gcn. Any of them may lose to the plain gcn.",
+        "book's extension informed-gcn with strength=auto. Any of them may lose to the plain gcn.",
         ("The sparse-gradient toy example", "Per-hop gradient plots", "ε-robustness curves"),
         ("Shift-GCN", CONTROL, "Informed-GCN*"),
     )

@@ -9,11 +9,12 @@ preconditioner, and U is that of latent semantic analysis. No label is used to f
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from scipy.sparse.linalg import aslinearoperator, svds
+from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
@@ -21,29 +22,54 @@ from shiftlab._utils.options import Count, Natural, NonNegative, require
 from shiftlab.methods.shift import Spaces
 from shiftlab.nn.graph import Graph, normalised, row_normalised
 from shiftlab.nn.model import input_axis
-from shiftlab.nn.task import Task
+from shiftlab.nn.task import Labelled, Task
 
 
-def feature_directions(data: Data, rank: int = 32, hops: int = 0) -> Tensor:
+def feature_directions(data: Data, rank: int = 32, hops: int = 0, centre_first: bool = False) -> Tensor:
     """U [features, rank] for `shifted(layer, s, directions=U)`. With `hops` above 0 it depends on the edges.
 
     These are the top principal directions of the TF-IDF-weighted, unit-length feature rows, after `hops`
-    steps of smoothing, each scaled by its singular value relative to the largest.
+    steps of smoothing, each scaled by its singular value relative to the largest. `centre_first` subtracts the
+    mean row before the smoothing too. Without it, on dense features, the first direction measures only the degree.
     """
     require("rank", rank, Count)
     require("hops", hops, Natural)
-    return _directions(Graph.from_tensors(data.x, data.edge_index), rank, hops)
+    require("centre_first", centre_first, bool)
+    return _directions(Graph.from_tensors(data.x, data.edge_index), rank, hops, centre_first)
 
 
-def _directions(graph: Graph, rank: int, hops: int) -> Tensor:
+def _rows(graph: Graph, hops: int, centre_first: bool) -> LinearOperator:
+    """The centred rows whose directions are sought, as a product of operators: nothing is filled in."""
     x, n = graph.features, graph.num_nodes
     rarity = np.log((1 + n) / (1 + (x != 0).sum(axis=0))) + 1
     rows = aslinearoperator(row_normalised(x @ sp.diags_array(rarity), power=2))
+    if centre_first and hops:
+        rows = _centred(rows)
     for _ in range(hops):
-        rows = aslinearoperator(normalised(graph.looped)) @ rows  # a product of operators: nothing is filled in
-    mean = rows.T @ np.full(n, 1 / n)
-    centred = rows - aslinearoperator(np.ones((n, 1))) @ aslinearoperator(mean[None])
+        rows = aslinearoperator(normalised(graph.looped)) @ rows
+    return _centred(rows)
 
+
+def _centred(rows: LinearOperator) -> LinearOperator:
+    n = rows.shape[0]
+    return rows - aslinearoperator(np.ones((n, 1))) @ aslinearoperator((rows.T @ np.full(n, 1 / n))[None])
+
+
+def best_hops(graph: Graph, known: Labelled, val: Labelled, most: int) -> int:
+    """The hops, up to `most`, after which the most `val` nodes lie nearest to the mean `known` row of their class."""
+    members = np.zeros((graph.num_nodes, int(known.y.max()) + 1))
+    members[known.nodes.cpu().numpy(), known.y.cpu().numpy()] = 1
+
+    def right(hops: int) -> int:
+        rows = _rows(graph, hops, centre_first=True)
+        closeness = rows @ row_normalised((rows.T @ members).T, power=2).T
+        return (closeness[val.nodes.cpu().numpy()].argmax(axis=1) == val.y.cpu().numpy()).sum()
+
+    return max(range(most + 1), key=right) if most else 0
+
+
+def _directions(graph: Graph, rank: int, hops: int, centre_first: bool) -> Tensor:
+    x, n, centred = graph.features, graph.num_nodes, _rows(graph, hops, centre_first)
     rank, start = min(rank, min(x.shape) - 1), np.random.default_rng(0).standard_normal(min(x.shape))
     if rank == 0 or np.allclose((centred if n >= x.shape[1] else centred.T) @ start, 0):
         return torch.zeros(x.shape[1], 1, dtype=graph.dtype, device=graph.device)  # all rows are alike
@@ -56,21 +82,25 @@ def _directions(graph: Graph, rank: int, hops: int) -> Tensor:
 class Informed:
     """The options of the `informed-` prefix.
 
-    strength: γ; 0 is the plain backbone.
-    rank, hops: as in `feature_directions`. A backbone that ignores the graph defaults to no hops.
+    strength: γ; 0 is the plain backbone. "auto", which we recommend, trains that and then the shift, with γ = 100,
+        `centre_first` and the number of hops, up to `hops`, that best separates the classes. It keeps the shift only
+        if that leads by more than two validation nodes.
+    rank, hops, centre_first: as in `feature_directions`. A backbone that ignores the graph defaults to no hops.
     alternate: take turns with the original space, as Shift does.
     """
 
-    strength: NonNegative = 100.0
+    strength: NonNegative | Literal["auto"] = 100.0
     rank: Count = 32
     hops: Natural = 2
+    centre_first: bool = False
     alternate: bool = True
 
     def attach(self, linear_layers: list[list[nn.Module]], task: Task) -> Spaces:
         if self.strength == 0:
             return lambda step: nullcontext()
         graph, weights = task.graph, [(layer.get_parameter("weight"), input_axis(layer)) for layer in linear_layers[0]]
-        U = graph.cached(("directions", self.rank, self.hops), lambda: _directions(graph, self.rank, self.hops))
+        shape = self.rank, self.hops, self.centre_first
+        U = graph.cached(("directions", *shape), lambda: _directions(graph, *shape))
 
         @contextmanager
         def space(step: int) -> Iterator[None]:
@@ -79,6 +109,6 @@ class Informed:
             for weight, axis in weights if step % 2 or not self.alternate else ():
                 if weight.grad is not None:
                     gradient = weight.grad.T if axis else weight.grad
-                    gradient.addmm_(U, U.T @ gradient, alpha=self.strength)
+                    gradient.addmm_(U, U.T @ gradient, alpha=float(self.strength))
 
         return space

@@ -4,13 +4,14 @@ Eq. 2 adds a term for the receiver to a term for the sender, so it cannot say "t
 can. Pruning edges between dissimilar nodes is an old idea; this puts it inside ES-GNN's split.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from shiftlab._utils.options import Share
 from shiftlab.methods.es_gnn import ESGNN
 from shiftlab.nn.graph import Graph, row_normalised
 
@@ -30,10 +31,13 @@ def feature_similarity(graph: Graph) -> Tensor:
 
 
 class PairwiseESGNN(ESGNN):
-    """α_ij = tanh(agreement·c_ij + similarity·r_ij + offset).
+    """α_ij = (1 − caution)·tanh(agreement·c_ij + similarity·r_ij + offset).
 
     c is the cosine of the two nodes' class probabilities at that layer, centred over the nodes and held
     constant, and r is `feature_similarity`. The three constants are tuned, not learned.
+
+    A `caution` of 1 keeps every edge, and none is the same as 0. With "auto", `fit` trains at 1, then at 0.5, then
+    at 0, and stops before the first step that does not gain more than two validation nodes.
     """
 
     additive = False
@@ -46,14 +50,19 @@ class PairwiseESGNN(ESGNN):
         agreement: float = 1.5,
         similarity: float = 0.7,
         offset: float = -0.3,
+        caution: Share | Literal["auto"] | None = None,
         **options: Any,
     ) -> None:
         super().__init__(in_channels, classes, **options)
         self.agreement, self.similarity, self.offset = agreement, similarity, offset
+        self.trust = 0.0 if caution == "auto" else 1 - (caution or 0.0)
 
     @torch.no_grad()
     def alpha(self, k: int, z: Tensor, graph: Graph) -> Tensor:
+        if self.trust == 0:
+            return torch.zeros_like(graph.A.values)
         p = self.predict(*z.unbind(1)).T.softmax(dim=0).T.contiguous()  # a CPU is slow along short rows
         p = F.normalize(p - p.mean(dim=0))
         r = graph.cached("feature similarity", lambda: feature_similarity(graph))
-        return torch.tanh(self.agreement * graph.A.pattern.pair_dots(p, p) + self.similarity * r + self.offset)
+        c = graph.A.pattern.pair_dots(p, p)
+        return self.trust * torch.tanh(self.agreement * c + self.similarity * r + self.offset)

@@ -86,7 +86,7 @@ def compare(
             nodes = split if isinstance(split, Split) else splits.split(prepared.data, split, seed)
             for label, (name, settings) in plans.items():
                 run = fit(name, prepared, nodes, seed, **settings)
-                rows.append((label, seed, run.val, run.test, run.epoch, run.history["seconds"].sum(), run.metric))
+                rows.append((label, seed, run.val, run.test, run.epoch, run._seconds, run.metric))
                 bar.update()
     runs = pd.DataFrame(rows, columns=["model", "seed", "val", "test", "epoch", "seconds", "metric"])
     return runs.assign(trials=trials, options=[plans[label][1] for label in runs["model"]]) if trials else runs

@@ -26,7 +26,7 @@ from shiftlab.nn.method import Schedule
 from shiftlab.nn.model import Model, device_of, move
 from shiftlab.nn.task import METRICS, Labelled, Task, balanced
 from shiftlab.nn.user import UserModel
-from shiftlab.training import cautions, saving
+from shiftlab.training import cautions, climbing, saving
 from shiftlab.training.prepared import Prepared, prepare, seeded
 from shiftlab.training.recipe import Recipe
 
@@ -39,7 +39,7 @@ class Run:
     """A trained model and its scores, in [0, 1], at the chosen `epoch` (counted from 1).
 
     `history` has one row an epoch: `epoch`, training `loss`, `val` score and `seconds`.
-    `options` holds every setting that was used, defaults included.
+    `options` holds every setting that was used, defaults included, with the chosen value in place of "auto".
     """
 
     val: float
@@ -56,6 +56,7 @@ class Run:
     _recipe: Recipe = field(repr=False)
     _prepared: Prepared = field(repr=False)
     _test_answers: Tensor = field(repr=False)
+    _seconds: float = field(default=0.0, repr=False)  # with those of the runs that "auto" set aside
 
     @property
     def classes(self) -> list[int]:
@@ -145,6 +146,9 @@ def train(
     """`fit`, for checked inputs. Training ends early once `give_up(epoch, best validation score)` is true."""
     if not isinstance(split, Split):
         split = splits.split(prepared.data, split, seed)
+    if start := climbing.plainest(recipe):
+        run = climbing.climb(recipe, start, lambda step, stop: train(step, prepared, split, seed, None, stop), give_up)
+        return train(run._recipe, prepared, split, seed, callback) if callback else run  # it watches the kept run alone
     metric = recipe.schedule.metric or prepared.metric
     prepared.check(split, metric)
 
@@ -160,7 +164,7 @@ def train(
         epoch, history = _descend(network, task, recipe.schedule, spaces, after_step, give_up)
         test, logits = _score(network, prepared.labelled(graph, split.test), metric)
     val_score = float(history["val"].iloc[epoch - 1])
-    private = network, graph, recipe, prepared, logits.argmax(dim=1).cpu()
+    private = network, graph, recipe, prepared, logits.argmax(dim=1).cpu(), float(history["seconds"].sum())
     return Run(val_score, test, epoch, metric, seed, shown, history, split, recipe.options, *private)
 
 

@@ -125,8 +125,17 @@ def test_inspection_shows_what_the_prediction_used(easy):
     torch.testing.assert_close(layers[1].a_r - layers[1].a_ir, alpha)
 
 
+@given(data=graphs, caution=st.sampled_from([0.25, 0.5, 1.0]))
+def test_caution_scales_the_pairwise_score(data, caution):
+    options = {"layers": 2, "icr_form": "code", "icr_weight": 0.1, "splitting": True, "hidden": 4}
+    options |= {"symmetric": False, "dual": False}
+    model = randomised(PairwiseESGNN(data.num_features, 3, eps_r=0.2, eps_ir=0.6, caution=caution, **options))
+    logits, _ = algorithm_1(model, data, lambda *given: (1 - caution) * pairwise_score(*given), **options)
+    assert_same_with_gradients(model(data.x, data.edge_index), logits, model.parameters())
+
+
 def test_a_pairwise_score_finds_fake_edges(easy):
     noisy = sl.add_fake_edges(easy, 1.0)
-    found = fake_edge_scores(edge_splits(sl.fit("es-gnn-pairwise", noisy, epochs=30, layers=2))[-1], noisy)
+    found = fake_edge_scores(edge_splits(sl.fit("es-gnn-pairwise", noisy, epochs=30, layers=2, caution=0))[-1], noisy)
     assert found["auc"] > 0.7
     assert found["fake_cut"] > found["real_cut"] + 0.3

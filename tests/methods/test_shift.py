@@ -140,12 +140,14 @@ def test_informed_gradient_is_that_of_features_shifted_node_by_node(data, kind):
 
 @pytest.mark.parametrize("hops", [0, 2])
 @pytest.mark.parametrize("features", [12, 60])
-def test_directions_are_the_principal_components_of_tf_idf(hops, features):
+@pytest.mark.parametrize("centre_first", [False, True])
+def test_directions_are_the_principal_components_of_tf_idf(hops, features, centre_first):
     data = awkward(nodes=40, features=features, edges=60)
     S = Graph.from_tensors(data.x, data.edge_index).S.to_dense().matrix_power(hops).numpy()
-    pca = PCA(4, svd_solver="full").fit(S @ TfidfTransformer().fit_transform(data.x.numpy()).toarray())
+    rows = TfidfTransformer().fit_transform(data.x.numpy()).toarray()
+    pca = PCA(4, svd_solver="full").fit(S @ (rows - centre_first * rows.mean(axis=0)))
     expected = pca.components_.T * pca.singular_values_ / pca.singular_values_[0]
-    U = sl.feature_directions(data, rank=4, hops=hops).numpy()
+    U = sl.feature_directions(data, rank=4, hops=hops, centre_first=centre_first).numpy()
     np.testing.assert_allclose(U @ U.T, expected @ expected.T, atol=1e-8)
 
 

@@ -36,7 +36,7 @@ def test_the_book_ships_every_run_but_for_the_studies_that_the_manual_calls_unfi
 
 TUNED = {
     *("shift-controls", "es-table-3", "es-longer-search", "es-careful-search", "shift-es-gnn"),
-    *("es-head-to-head", "es-tuned-gcn", "es-pruning"),
+    *("es-head-to-head", "es-tuned-gcn", "es-pruning", "informed-backbones"),
     *(f"es-figure-{number}-tuned" for number in (5, 6, 7, 8)),
     *(f"es-figure-{number}" for number in (5, 6, 7, 9)),
     *(f"{method}-{part}" for method in ("informed", "pairwise") for part in ("development", "held-out")),

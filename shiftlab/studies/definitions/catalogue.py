@@ -46,8 +46,11 @@ STUDIES: dict[str, Callable[[Profile], Iterator[Cell]]] = {
     "shift-es-gnn": extensions.both_methods,
     "informed-development": extensions.informed_development,
     "informed-held-out": extensions.informed_held_out,
+    "informed-auto": extensions.informed_auto,
+    "informed-backbones": extensions.informed_backbones,
     "pairwise-development": extensions.pairwise_development,
     "pairwise-held-out": extensions.pairwise_held_out,
+    "pairwise-auto": extensions.pairwise_auto,
 }
 
 

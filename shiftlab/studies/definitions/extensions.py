@@ -1,6 +1,7 @@
 """Studies that neither paper has: the defaults, this book's two extensions, and both methods together.
 
-The extensions were developed on Cora, Citeseer and generated graphs. The other benchmarks are held out.
+The extensions' fixed forms were developed on Cora, Citeseer and generated graphs, with the other benchmarks held out.
+Their "auto" forms were developed with all the graphs in view.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,8 +14,9 @@ from shiftlab.data.catalogue import BENCHMARKS
 from shiftlab.nn.method import LogRange, Space
 from shiftlab.nn.user import Factory
 from shiftlab.studies.definitions.profiles import Profile, cell, tuned
-from shiftlab.studies.definitions.spaces import INFORMED, SPACES
+from shiftlab.studies.definitions.spaces import EITHER, INFORMED, SPACES
 from shiftlab.studies.engine.grid import Cell
+from shiftlab.training.tuning import SEEDS
 
 DEVELOPMENT = ("cora", "citeseer")
 HELD_OUT = tuple(name for name in BENCHMARKS if name not in DEVELOPMENT)
@@ -23,6 +25,11 @@ _FEW_LABELS: Space = {  # wide enough for the backbone to find the weight-decay 
     "weight_decay": LogRange(1e-4, 1e-1),
     "dropout": (0.2, 0.5, 0.8),
     "input_dropout": (0.0, 0.5, 0.75),
+}
+GENERATED = {  # what the benchmarks lack: long documents, word counts, and many neighbours
+    "dense-words": {"classes": 8, "vocabulary": 750, "words_per_node": 350, "topicality": 0.06, "degree": 31.0},
+    "word-counts": {"vocabulary": 4000, "words_per_node": 100, "topicality": 0.12, "degree": 66.0, "counts": True},
+    "many-neighbours": {"vocabulary": 2000, "words_per_node": 20, "topicality": 0.2, "degree": 50.0},
 }
 
 
@@ -44,11 +51,14 @@ def both_methods(p: Profile) -> Iterator[Cell]:
         yield tuned(base, p.trials(10), {"weight_decay": LogRange(1e-6, 1e-2)})
 
 
+def _few_labels(graph: str) -> str:
+    return "public" if graph in BENCHMARKS and BENCHMARKS[graph].split == "public" else "per-class"
+
+
 def _informed(p: Profile, graphs: Sequence[str], trials: int) -> Iterator[Cell]:
     for graph, backbone, prefix in product(p.several(graphs), ("mlp", "gcn"), ("", "informed-")):
-        split = "public" if BENCHMARKS[graph].split == "public" else "per-class"
         own = INFORMED[backbone] if prefix else {}
-        base = cell(p.setup(graph, split, prefix + backbone, p.length(300, 50)), p.runs)
+        base = cell(p.setup(graph, _few_labels(graph), prefix + backbone, p.length(300, 50)), p.runs)
         yield tuned(base, p.trials(trials), _FEW_LABELS | own)
 
 
@@ -62,14 +72,41 @@ def informed_held_out(p: Profile) -> Iterator[Cell]:
     return _informed(p, HELD_OUT, 15)
 
 
+def informed_auto(p: Profile) -> Iterator[Cell]:
+    """The informed shift, fixed and with strength="auto", on all 15 graphs and three generated ones, untuned."""
+    forms = [("", "", {}), ("informed-", "", {}), ("informed-", ", auto", {"strength": "auto"})]
+    for graph, backbone, (prefix, suffix, options) in product(
+        p.several([*BENCHMARKS, *GENERATED]), ("mlp", "gcn"), forms
+    ):
+        shape = {"nodes": 1500, "classes": 6, "homophily": 0.35} | GENERATED[graph] if graph in GENERATED else {}
+        model, source = prefix + backbone, "synthetic-words" if shape else graph
+        setup = p.setup(source, _few_labels(graph), model, options | p.length(200, 50), graph_options=shape)
+        yield cell(
+            replace(setup, probe="choices" if suffix else ""), p.runs, registry.title(model) + suffix, graph=graph
+        )
+
+
+def informed_backbones(p: Profile) -> Iterator[Cell]:
+    """The informed shift on three stronger backbones, on the public splits of Cora and Citeseer."""
+    shift: Space = {"strength": (10.0, 100.0, 1000.0), "rank": (16, 32, 64), "hops": (0, 2, 4)}
+    for graph, backbone, prefix in product(p.several(DEVELOPMENT), ("appnp", "gpr-gnn", "gcnii"), ("", "informed-")):
+        options = p.length(300, 50) | ({"centre_first": True} if prefix else {})
+        space = _FEW_LABELS | {"normalize": EITHER} | (shift if prefix else {})
+        base = cell(p.setup(graph, "public", prefix + backbone, options), p.runs)
+        yield tuned(base, p.trials(40), space, splits=SEEDS, pruned=True)
+
+
+def _usual_split(graph: str) -> str:
+    return "sparse" if BENCHMARKS[graph].split == "public" else BENCHMARKS[graph].split
+
+
 def _splitters(p: Profile, graph: str, fake: float, runs: int, trials: int, depths: tuple[int, ...]) -> Iterator[Cell]:
-    split = "sparse" if BENCHMARKS[graph].split in ("public", "sparse") else BENCHMARKS[graph].split
     methods: list[tuple[str, str, dict[str, Any]]] = [("", "es-gnn", {}), ("", "es-gnn-pairwise", {})]
     if fake:
         methods.append(("ES-GNN, no splitting", "es-gnn", {"splitting": False}))
     for label, model, options in methods:
         start = options | p.length(200, 30) | {"layers": depths[len(depths) // 2]}
-        setup = p.setup(graph, split, model, start, fake_edges=fake, probe="fake-edges" if fake else "")
+        setup = p.setup(graph, _usual_split(graph), model, start, fake_edges=fake, probe="fake-edges" if fake else "")
         space = SPACES[model] | {"layers": depths}
         yield tuned(cell(setup, runs, label, fake=fake), p.trials(trials), space)
 
@@ -84,3 +121,14 @@ def pairwise_held_out(p: Profile) -> Iterator[Cell]:
     """Pairwise splitting on the other 13 graphs, clean, with at most three layers."""
     for graph in p.several(HELD_OUT):
         yield from _splitters(p, graph, 0.0, p.runs, 10, (1, 2, 3))
+
+
+def pairwise_auto(p: Profile) -> Iterator[Cell]:
+    """Pairwise splitting with full, no and "auto" caution: on Cora with fake edges, and on 15 clean graphs, untuned."""
+    cautions = {"No splitting": 1.0, "Pairwise, no caution": 0.0, "Pairwise, auto": "auto"}
+    graphs = [("cora", 1.0), *((graph, 0.0) for graph in BENCHMARKS)]
+    for (graph, fake), (label, caution) in product(p.sweep(graphs), cautions.items()):
+        options = p.length(200, 30) | {"caution": caution, "layers": 6 if fake else 3}
+        probe = "fake-edges" if fake else "choices"
+        setup = p.setup(graph, _usual_split(graph), "es-gnn-pairwise", options, fake_edges=fake, probe=probe)
+        yield cell(setup, p.runs, label, fake=fake)

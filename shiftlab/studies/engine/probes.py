@@ -30,6 +30,11 @@ def fake_edges(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
     return analysis.fake_edge_scores(analysis.edge_splits(run)[-1], prepared.data) if splits else {}
 
 
+def choices(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    """The settings that "auto" may have chosen."""
+    return {name: run.options[name] for name in ("strength", "hops", "caution") if name in run.options}
+
+
 def energy(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
     logits = run.logits()
     return {"energy": analysis.dirichlet_energy(logits - logits.mean(dim=1, keepdim=True), prepared.data.edge_index)}
@@ -66,6 +71,7 @@ PROBES: dict[str, Callable[[Run, Prepared, Setup], dict[str, Any]]] = {
     "": lambda *_: {},
     "statistics": graph_statistics,
     "fake-edges": fake_edges,
+    "choices": choices,
     "energy": energy,
     "blocks": blocks,
     "gradients": gradients,
