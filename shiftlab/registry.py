@@ -75,9 +75,9 @@ METHODS = {
         PairwiseESGNN,
         "ES-GNN-pairwise",
         "this book's extension",
-        "ES-GNN with a score that compares the two ends of an edge.",
+        "ES-GNN with a score that compares the two ends of an edge. Set caution to auto.",
         "L·m·h",
-        _ES_DEFAULTS | {"layers": 6, "caution": "auto"},
+        _ES_DEFAULTS | {"layers": 6},
         _ES_SPACE
         | {"agreement": (0.0, 0.75, 1.5, 3.0), "similarity": (0.0, 0.35, 0.7, 1.4), "offset": (-1.0, -0.3, 0.3, 1.0)},
     ),
@@ -92,7 +92,7 @@ PREFIXES = {
     ),
     "informed": Prefix(
         Informed,
-        "This book's extension of Shift: a feature borrows gradient from those it occurs with.",
+        "This book's extension of Shift: a feature borrows gradient from those it occurs with. Set strength to auto.",
         space={"strength": (0.0, 10.0, 100.0, 1000.0), "rank": (8, 16, 32), "hops": (0, 1, 2, 4)},
         graph_free={"hops": 0},
     ),

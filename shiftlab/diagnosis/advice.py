@@ -89,8 +89,8 @@ def _edges(facts: Facts) -> Finding:
     return Finding(
         f"Linked nodes share a class {'little more' if same > chance else 'no more'} often than chance (heterophily).",
         f"{evidence} Averaging over neighbours may blur the classes together.",
-        "Check first whether mlp beats gcn. Then try es-gnn and this book's extension es-gnn-pairwise; "
-        "neither is sure to help.",
+        "Check first whether mlp beats gcn. Then try es-gnn and this book's extension es-gnn-pairwise with "
+        "caution=auto; neither is sure to help.",
         ("Feature correlation heatmaps", "Over-smoothing"),
         _AGAINST_EDGES,
     )

@@ -25,7 +25,7 @@ REMEDIES: dict[str, tuple[str, dict[str, Any]]] = {
     "Shift-GCN": ("shift-gcn", {}),
     "ES-GNN": ("es-gnn", {}),
     "Informed-GCN*": ("informed-gcn", {"strength": "auto"}),
-    "ES-GNN-pairwise*": ("es-gnn-pairwise", {}),
+    "ES-GNN-pairwise*": ("es-gnn-pairwise", {"caution": "auto"}),
 }
 EXTENSIONS = "* This book's extensions, which are in neither paper."
 EPOCHS, PATIENCE = 200, 50
@@ -109,7 +109,7 @@ class Trial:
             f"settings, and at most {EPOCHS} epochs, stopping after {PATIENCE} without a better validation score. "
             f"More weight decay is the control for Shift: validation chose {self.models[CONTROL][1]['weight_decay']} "
             f"from {decays}. The two extensions, marked *, choose on validation how far to depart from their plain "
-            "models. Nothing else was tuned, and tuning may change the order. Gaps to {BASELINE} are taken "
+            f"models. Nothing else was tuned, and tuning may change the order. Gaps to {BASELINE} are taken "
             "seed by seed; one whose interval includes zero is a tie. The intervals (Student's t, cut to what a score "
             "can be) reflect reruns on this one graph, and do not allow for the number of comparisons."
         )

@@ -36,8 +36,8 @@ class PairwiseESGNN(ESGNN):
     c is the cosine of the two nodes' class probabilities at that layer, centred over the nodes and held
     constant, and r is `feature_similarity`. The three constants are tuned, not learned.
 
-    A `caution` of 1 keeps every edge, and none is the same as 0. With "auto", `fit` trains at 1, then at 0.5, then
-    at 0, and stops before the first step that does not gain more than two validation nodes.
+    A `caution` of 1 keeps every edge. With "auto", which we recommend, `fit` trains at 1, then at 0.5, then at 0,
+    and stops before the first step that does not gain more than two validation nodes.
     """
 
     additive = False
@@ -50,12 +50,12 @@ class PairwiseESGNN(ESGNN):
         agreement: float = 1.5,
         similarity: float = 0.7,
         offset: float = -0.3,
-        caution: Share | Literal["auto"] | None = None,
+        caution: Share | Literal["auto"] = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(in_channels, classes, **options)
         self.agreement, self.similarity, self.offset = agreement, similarity, offset
-        self.trust = 0.0 if caution == "auto" else 1 - (caution or 0.0)
+        self.trust = 0.0 if caution == "auto" else 1 - caution
 
     @torch.no_grad()
     def alpha(self, k: int, z: Tensor, graph: Graph) -> Tensor:

@@ -10,7 +10,8 @@ from shiftlab.training.prepared import prepare
 from shiftlab.training.recipe import Recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftlab.ShiftlabWarning")
-AUTO = [("informed-gcn", {"strength": "auto"}), ("informed-mlp", {"strength": "auto"}), ("es-gnn-pairwise", {})]
+SHIFT, SPLIT = {"strength": "auto"}, {"caution": "auto"}
+AUTO = [("informed-gcn", SHIFT), ("informed-mlp", SHIFT), ("es-gnn-pairwise", SPLIT)]
 
 
 def words(**shape):
@@ -47,11 +48,11 @@ def test_hops_are_taken_only_where_neighbours_share_a_class(monkeypatch, homophi
 
 def test_pairwise_keeps_every_edge_of_a_graph_of_opposites_and_cuts_a_noisy_one():
     opposites = words(classes=2, degree=6, homophily=0.05, topicality=0.15)
-    kept = sl.fit("es-gnn-pairwise", opposites, epochs=40, layers=4)
+    kept = sl.fit("es-gnn-pairwise", opposites, epochs=40, layers=4, **SPLIT)
     assert kept.options["caution"] == 1
     assert torch.equal(kept.logits(), sl.fit("es-gnn", opposites, epochs=40, layers=4, splitting=False).logits())
     noisy = sl.add_fake_edges(words(homophily=0.95, topicality=0.3), 3.0)
-    assert sl.fit("es-gnn-pairwise", noisy, epochs=40, layers=4).options["caution"] < 1
+    assert sl.fit("es-gnn-pairwise", noisy, epochs=40, layers=4, **SPLIT).options["caution"] < 1
 
 
 @pytest.mark.parametrize(
@@ -68,12 +69,12 @@ def test_each_step_must_gain_over_two_validation_nodes(monkeypatch, easy, scores
         return epoch, history.assign(val=right / len(split.val), seconds=1.0)
 
     monkeypatch.setattr(loop, "_descend", scripted)
-    run = sl.fit("es-gnn-pairwise", easy, split, epochs=1)
+    run = sl.fit("es-gnn-pairwise", easy, split, epochs=1, **SPLIT)
     assert (run.options["caution"], len(scores) - len(left)) == (kept, trained)
     assert run._seconds == trained - (None in scores)
 
 
-@pytest.mark.parametrize(("model", "options"), [*AUTO, ("informed-es-gnn-pairwise", {"strength": "auto"})])
+@pytest.mark.parametrize(("model", "options"), [*AUTO, ("informed-es-gnn-pairwise", SHIFT | SPLIT)])
 def test_the_kept_run_can_be_replayed_watched_and_saved(crowded, tmp_path, model, options):
     run, seen = sl.fit(model, crowded, epochs=6, **options), []
     assert "auto" not in run.options.values()

@@ -95,24 +95,28 @@ def _es_figures() -> Iterator[Claim]:
     text = "ES-GNN beats all its rivals at homophily 0.3 (Figure 3)"
     yield claim(text, at("ES-GNN", homophily=0.3), at(("MLP", *rivals), homophily=0.3))
 
-    claim = partial(Claim, "es-gnn", "11-fake-edges", "es-figure-5")
+    claim = partial(Claim, "es-gnn", "11-fake-edges", "es-figure-5-tuned")
     noisy, three = partial(at, fake=es_gnn.FAKE_RATES[1:]), ("citeseer", "pubmed", "polblogs")
-    text = "With fake edges ES-GNN beats all its rivals by 2 to 3 points on Citeseer, Pubmed and Polblogs (Figure 5)"
-    yield claim(text, noisy("ES-GNN", graphs=three), noisy(rivals, graphs=three), 0.025, 0.005)
+    text = "With fake edges ES-GNN beats its rivals by 2 to 3 points on Citeseer, Pubmed and Polblogs (Figure 5)"
+    rivals = tuple(map(registry.title, es_gnn.TUNED_RIVALS))
+    lead = claim(text, noisy("ES-GNN", graphs=three), noisy(rivals, graphs=three), 0.025, 0.005)
+    yield lead.beside("on Polblogs alone", noisy("ES-GNN", graphs=["polblogs"]), noisy(rivals, graphs=["polblogs"]))
     fake, real = (noisy("ES-GNN", share, ["pubmed"]) for share in ("fake_cut", "real_cut"))
     removal = claim("On Pubmed ES-GNN removes 73 to 83% of the fake edges (Section 6.4)", fake, [], 0.78, 0.05)
     yield removal.beside("the share of real edges that it removes", real, [])
-    yield claim("On Pubmed ES-GNN cuts more of the fake edges than of the real (Section 6.4)", fake, real)
+    sorting = claim("On Pubmed ES-GNN cuts more of the fake edges than of the real (Section 6.4)", fake, real)
+    yield sorting.beside("the AUC of its shares, where guessing scores 50", noisy("ES-GNN", "auc", ["pubmed"]), [])
 
     others = [graph for graph in es_gnn.GRAPHS if graph != "squirrel"]
     for ablation in ("ES-GNN-d", "ES-GNN w/o ES", "ES-GNN w/o ICR"):
         text = f"ES-GNN beats {ablation} (Figure 6)"
-        lead = Claim("es-gnn", _SPLITTING, "es-figure-6", text, at("ES-GNN"), at(ablation))
+        lead = Claim("es-gnn", _SPLITTING, "es-figure-6-tuned", text, at("ES-GNN"), at(ablation))
         yield lead.beside("without Squirrel", at("ES-GNN", graphs=others), at(ablation, graphs=others))
 
     weighted = partial(at, "ES-GNN", graphs=["squirrel"], icr_form="paper")
     text = "On Squirrel a middling λ beats a small and a large one (Figure 7)"
-    yield Claim("es-gnn", _SPLITTING, "es-figure-7", text, weighted(icr_weight=1e-4), weighted(icr_weight=(1e-6, 1e-2)))
+    middling, extreme = weighted(icr_weight=1e-4), weighted(icr_weight=(1e-6, 1e-2))
+    yield Claim("es-gnn", _SPLITTING, "es-figure-7-tuned", text, middling, extreme)
 
     claim = partial(Claim, "es-gnn", "12-over-smoothing", "es-figure-8-tuned")
     deep, deep_gcn, unsplit = (at(method, depth=32) for method in ("ES-GNN", "GCN", "ES-GNN, no splitting"))
