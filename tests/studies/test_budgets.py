@@ -13,7 +13,7 @@ from shiftlab.registry import METHODS, title
 from shiftlab.studies import results
 from shiftlab.studies.definitions import catalogue, es_gnn, shift_gnn
 from shiftlab.studies.definitions.profiles import cell, tuned
-from shiftlab.studies.engine import runner, store, workers
+from shiftlab.studies.engine import runner, store, tuning, workers
 from shiftlab.studies.engine.grid import Setup
 
 
@@ -51,6 +51,19 @@ def test_all_methods_on_a_graph_get_the_same_ten_or_more_trials_or_none_does(stu
     halved = runs.get("search", "") == "pruned, half as long"  # a search against itself, and not against a method
     assert set(runs.groupby(["graph", tuned ^ halved])["trials"].nunique()) == {1}
     assert set(runs["failed_trials"]) == {0}
+
+
+def test_the_manual_gives_the_recorded_cost_of_pruning():
+    records, scores = store.read(store.SHIPPED), results("es-pruning").groupby(["search", "graph"])["val"].mean()
+    rows = {}
+    for c in catalogue.cells("es-pruning", "book"):
+        further = tuning._further_runs(c.tuning, tuning._finished(c.tuning, records)).values()
+        runs = [records[key] for key in (*c.tuning.keys, *(job.key for jobs in further for job in jobs))]
+        epochs = sum(json.loads(r["measured"] or "{}").get("epochs", min(1000, int(r["epoch"]) + 100)) for r in runs)
+        search = c.labels["search"]
+        rows[search] = rows.get(search, f"| {search} |") + f" {100 * scores[search, c.setup.graph]:.1f} | {epochs:,} |"
+    manual = (Path(__file__).parents[2] / "book" / "manual" / "studies.md").read_text(encoding="utf-8")
+    assert set(rows.values()) <= set(manual.splitlines())
 
 
 def test_a_shipped_study_searches_its_own_space(monkeypatch):
