@@ -115,10 +115,11 @@ def _points(share: float, decimals: int = 1) -> str:
 
 
 def _ends(difference: Estimate) -> str:
-    """An end that only just clears zero gets the decimals that it takes to show it."""
+    """An end close to zero gets the decimals that it takes to show its side: for a tie, at most two."""
     ends = (difference.low, difference.high)
     nearest = 100 * min(map(abs, ends))
-    decimals = next((d for d in (1, 2, 3) if round(nearest, d) or not difference.sign), 4)
+    tried, otherwise = ((1, 2, 3), 4) if difference.sign else ((1, 2), 1)
+    decimals = next((d for d in tried if round(nearest, d)), otherwise)
     return " to ".join(_points(end, decimals) for end in ends)
 
 

@@ -91,6 +91,7 @@ def test_a_tally_sorts_graphs_into_gains_ties_and_losses():
         ([3e-4, 3.1e-4, 3.2e-4], "a gain of less than 0.1 points (95% interval +0.03 to +0.03)"),
         ([-3e-4] * 3, "a loss of less than 0.1 points"),
         ([0.0, 0.0], "a tie (0.0 points, 95% interval 0.0 to 0.0)"),
+        ([0.0146, 0.0246, 0.0346], "a tie (+2.5 points, 95% interval −0.02 to +4.94)"),  # 2.46 ± 4.303 / √3
     ],
 )
 def test_a_tiny_gap_is_never_a_gain_of_nothing(gaps, words):

@@ -1,7 +1,6 @@
 """The book profile keeps the promises that the manual makes for it."""
 
 import json
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -26,12 +25,9 @@ def test_a_main_table_has_its_cells_and_runs(study, own, shape):
     assert all(c.runs >= (10 if c.setup.model in own else 5) for c in cells)
 
 
-def test_the_book_ships_every_run_but_for_the_studies_that_the_manual_calls_unfinished():
-    statuses = {study: set(results(study)["status"]) for study in catalogue.STUDIES}
-    assert set().union(*statuses.values()) <= {"ok", "diverged", "missing"}
-    manual = (Path(__file__).parents[2] / "book" / "manual" / "studies.md").read_text(encoding="utf-8")
-    admitted = re.findall(r"`([\w-]+)`", "".join(re.findall(r"\*\*Not fully recorded:\*\*[^.]*", manual)))
-    assert {study for study, found in statuses.items() if "missing" in found} == set(admitted)
+@pytest.mark.parametrize("study", catalogue.STUDIES)
+def test_the_book_ships_every_run(study):
+    assert set(results(study)["status"]) <= {"ok", "diverged"}
 
 
 TUNED = {
@@ -48,8 +44,8 @@ def test_all_methods_on_a_graph_get_the_same_ten_or_more_trials_or_none_does(stu
     runs = results(study)
     tuned = runs["decay"] == "tuned" if "decay" in runs else runs["trials"].notna() & (study in TUNED)
     assert (runs["trials"] >= 10).tolist() == tuned.tolist()
-    halved = runs.get("search", "") == "pruned, half as long"  # a search against itself, and not against a method
-    assert set(runs.groupby(["graph", tuned ^ halved])["trials"].nunique()) == {1}
+    searches = ["search"] if study == "es-pruning" else []  # it compares searches, and not methods
+    assert set(runs.groupby(["graph", tuned, *searches])["trials"].nunique()) == {1}
     assert set(runs["failed_trials"]) == {0}
 
 

@@ -129,12 +129,12 @@ def tuned_gcn(p: Profile) -> Iterator[Cell]:
 
 
 def pruning(p: Profile) -> Iterator[Cell]:
-    """ES-GNN on two graphs: the head-to-head's search, its first half, and 200 unordered, unpruned trials."""
+    """ES-GNN on two graphs: the head-to-head's search, three early stops of it, and 200 unordered, unpruned trials."""
     for graph in p.several(("citeseer", "chameleon")):
         base = _at_full_budget(p, graph, "es-gnn")
         searches: dict[str, dict[str, Any]] = {
             "pruned": {},
-            "pruned, half as long": {"trials": p.choose(smoke=1, book=100, paper=100)},
+            **{f"pruned, first {n}": {"trials": p.choose(smoke=1, book=n, paper=n)} for n in (100, 50, 25)},
             "unpruned": {"pruned": False, "splits": 1},
         }
         for search, changes in searches.items():
