@@ -129,14 +129,12 @@ def tuned_gcn(p: Profile) -> Iterator[Cell]:
 
 
 def pruning(p: Profile) -> Iterator[Cell]:
-    """ES-GNN on two graphs: the head-to-head's search, three early stops of it, and 200 unordered, unpruned trials."""
+    """ES-GNN on two graphs: the head-to-head's search and `tune`'s, each also stopped early, and an unpruned one."""
     for graph in p.several(("citeseer", "chameleon")):
         base = _at_full_budget(p, graph, "es-gnn")
-        searches: dict[str, dict[str, Any]] = {
-            "pruned": {},
-            **{f"pruned, first {n}": {"trials": p.choose(smoke=1, book=n, paper=n)} for n in (100, 50, 25)},
-            "unpruned": {"pruned": False, "splits": 1},
-        }
+        searches: dict[str, dict[str, Any]] = {"unpruned": {"pruned": False, "splits": 1}}
+        for (name, splits), n in product((("four seeds", SEEDS), ("one seed", 1)), (200, 100, 50, 25)):
+            searches[f"{name}, {n} trials"] = {"splits": splits, "trials": p.choose(smoke=2, book=n, paper=n)}
         for search, changes in searches.items():
             tuning = base.tuning and replace(base.tuning, **changes)
             yield replace(base, labels=base.labels | {"search": search}, tuning=tuning)
