@@ -9,31 +9,31 @@ from . import studies as studies
 from ._utils.errors import Diverged as Diverged
 from ._utils.errors import GraphUnavailable as GraphUnavailable
 from ._utils.errors import ShiftlabError as ShiftlabError
-from ._utils.notices import ShiftlabWarning as ShiftlabWarning
+from ._utils.errors import ShiftlabWarning as ShiftlabWarning
 from .analysis import leaderboard as leaderboard
-from .baselines.columns import graph_features as graph_features
+from .baselines.tabular import graph_features as graph_features
 from .data.catalogue import load as load
-from .data.noise import add_fake_edges as add_fake_edges
-from .data.published import published as published
+from .data.readers import published as published
 from .data.splits import Split as Split
 from .data.splits import split as split
 from .data.statistics import feature_types as feature_types
 from .data.statistics import homophily as homophily
 from .data.statistics import majority_rate as majority_rate
 from .data.statistics import z_value as z_value
+from .data.synthetic import add_fake_edges as add_fake_edges
 from .data.tables import read_graph as read_graph
 from .diagnosis import diagnose as diagnose
 from .methods.informed import feature_directions as feature_directions
 from .methods.shift import shifted as shifted
 from .registry import register as register
+from .training.comparison import Search as Search
 from .training.comparison import compare as compare
+from .training.comparison import tune as tune
 from .training.loop import fit as fit
 from .training.predictions import prediction_table as prediction_table
 from .training.prepared import prepare as prepare
 from .training.run import Run as Run
 from .training.saving import SavedModel as SavedModel
 from .training.saving import load_model as load_model
-from .training.tuning import Search as Search
-from .training.tuning import tune as tune
 
 __version__: str

@@ -12,13 +12,12 @@ from scipy import stats
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from shiftlab._utils import ShiftlabError, unknown
+from shiftlab._utils import ShiftlabError, refuse_unknown
 from shiftlab.data.splits import Split
 from shiftlab.data.statistics import feature_types
 from shiftlab.methods.es_gnn import ESGNN
-from shiftlab.nn.model import input_axis
-from shiftlab.nn.task import roc_auc
-from shiftlab.training.loop import Run, fit
+from shiftlab.nn import input_axis, roc_auc
+from shiftlab.training import Run, fit
 
 __all__ = [
     "EdgeSplit",
@@ -83,8 +82,7 @@ def summarise(table: pd.DataFrame, by: str | list[str] = "model", value: str = "
 def gains(runs: pd.DataFrame, a: str, b: str, by: Sequence[str] = ("graph",), value: str = "test") -> pd.DataFrame:
     """Method `a` minus method `b` in a study's results: one `gain` for each seed that both have in each group `by`."""
     runs, keys = labelled(runs), [*by, "seed"]
-    for name in {a, b} - set(runs["method"]):
-        raise unknown("model in these runs:", name, runs["method"].unique())
+    refuse_unknown("model in these runs:", runs["method"].unique(), a, b)
     both = runs[runs["method"].isin([a, b])]
     if both.duplicated([*keys, "method"]).any():
         raise ShiftlabError("Gaps need one run for each model and seed. Pass the runs of one graph and one setting.")
@@ -196,10 +194,10 @@ def edge_splits(run: Run) -> list[EdgeSplit]:
     """Look inside a trained ES-GNN: one `EdgeSplit` a layer, on the CPU, without dropout."""
     if not isinstance(run.model, ESGNN):
         raise ShiftlabError("Only ES-GNN splits edges. Pass a run of es-gnn or one of its variants.")
-    edges = run._graph.A.pattern
+    edges = run._task.graph.A.pattern
     edge_index = torch.stack([edges.columns, edges.rows]).long().cpu()
     with run._inspected():
-        steps = list(run.model.propagate(run._graph))
+        steps = list(run.model.propagate(run._task.graph))
     return [EdgeSplit(edge_index, *(t.cpu() for t in (s.A_r.values, s.A_ir.values, s.z_r, s.z_ir))) for s in steps]
 
 

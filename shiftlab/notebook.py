@@ -18,21 +18,19 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch_geometric.data import Data
 
-from shiftlab._utils import Count, Positive, ShiftlabError, replacing, require, unknown
+from shiftlab._utils import Count, Positive, ShiftlabError, refuse_unknown, replacing, require
 from shiftlab.analysis import MARKDOWN, Estimate, estimate, labelled, paired
 from shiftlab.analysis import percentage as score
-from shiftlab.data.catalogue import BENCHMARKS, load
-from shiftlab.data.published import printed_scores
-from shiftlab.data.stored import OWN, restore
+from shiftlab.data.catalogue import BENCHMARKS, OWN, load, restore
+from shiftlab.data.readers import printed_scores
 from shiftlab.plots import PALETTE, panels
 from shiftlab.studies import results
-from shiftlab.training.loop import Run
-from shiftlab.training.prepared import resolve_device
+from shiftlab.studies.definitions.profiles import PROFILES
+from shiftlab.training import Run, resolve_device
 
 __all__ = ["Chapter", "collapse", "comparison", "gap", "recorded", "say", "score", "scoreboard", "table", "tally"]
 
 T = TypeVar("T")
-_PROFILES = ("smoke", "book", "paper")
 _SHOWN_DPI, _STORED_DPI, _FRAME_DPI = 110, 200, 160  # stored finer than shown, for sharp screens
 _OUTCOMES = {1: "gain", 0: "not significant", -1: "loss"}
 _TABLE_WIDTH = 78  # characters that fit a column of 720 pixels
@@ -59,8 +57,7 @@ def table(
     """
     frame = pd.DataFrame(frame if frame.ndim == 2 or frame.name is not None else frame.rename("Value"))
     percent = [percent] if isinstance(percent, str) else percent
-    for name in set(percent) - set(frame.columns):
-        raise unknown("column", name, frame.columns)
+    refuse_unknown("column", frame.columns, *percent)
     levels = [frame.index.get_level_values(k) for k in range(frame.index.nlevels if index else 0)]
     columns = [["" if level.name is None else level.name, "---", *_cells(pd.Series(level), None)] for level in levels]
     for name, values in frame.items():
@@ -167,9 +164,7 @@ def recorded(study: str) -> pd.DataFrame:
 
 def _parts(frame: pd.DataFrame) -> list[pd.DataFrame]:
     """The fewest tables, of about equal width, that hold the columns and fit the page."""
-    widths = np.array(
-        [2 + max(len(str(c).replace("**", "")) for c in (name, *column)) for name, column in frame.items()]
-    )
+    widths = np.array([2 + max(len(str(c).replace("**", "")) for c in (name, *frame[name])) for name in frame])
     room = _TABLE_WIDTH - max((len(str(label)) for label in frame.index), default=0)
     for count in range(1, len(widths) + 1):
         parts = np.array_split(np.arange(len(widths)), count)
@@ -216,8 +211,7 @@ class Chapter:
         require("seeds", seeds, Count)
         require("epochs", epochs, Count)
         profile = os.environ.get("SHIFTLAB_PROFILE") or "book"
-        if profile not in _PROFILES:
-            raise unknown("SHIFTLAB_PROFILE", profile, _PROFILES)
+        refuse_unknown("SHIFTLAB_PROFILE", PROFILES, profile)
         self.smoke = profile == "smoke"
         self.seeds, self.epochs = (min(seeds, 2), min(epochs, 4)) if self.smoke else (seeds, epochs)
         self.training: dict[str, Any] = {"epochs": self.epochs, "device": device}
@@ -281,8 +275,7 @@ class Chapter:
         require("seconds", seconds, Positive)
         html, values = _controls(frames, label, alt, seconds), list(frames)
         keys = keys or [values[k] for k in np.unique(np.linspace(0, len(values) - 1, 4).round().astype(int))]
-        for key in set(keys) - set(values):
-            raise unknown("frame", str(key), map(str, values))
+        refuse_unknown("frame", values, *keys)
         still = _side_by_side({f"{label} {_value(key)}": frames[key] for key in keys})
         self._show(still, name, data, caption, alt, {"text/html": html})
 

@@ -7,22 +7,21 @@ from typing import Any
 
 from torch import nn
 
-from shiftlab._utils import ShiftlabError, unknown
-from shiftlab._utils.options import default_options, distribute, option_names
-from shiftlab.baselines import BACKBONES, RIVALS, SIMPLE, auto
+from shiftlab._utils import ShiftlabError, refuse_unknown
+from shiftlab._utils.options import default_options, distribute, options_of
+from shiftlab.baselines import listed
 from shiftlab.compiled.es_gnn import CompiledESGNN, CompiledPairwise
 from shiftlab.methods import es_gnn, informed, pairwise, shift
-from shiftlab.nn.settings import Method, Prefix, Range, Schedule, Space, read_space
-from shiftlab.nn.user import Factory
+from shiftlab.nn import Factory, Method, Prefix, Range, Schedule, Space, read_space
 
-LATER = {**SIMPLE, "auto": auto.METHOD}  # programs may have registered these names before shiftlab had them
+LATER = listed("simple")  # programs may have registered these names before shiftlab had them
 BUILT_IN = {
-    **BACKBONES,
+    **listed("backbones"),
     "es-gnn": replace(es_gnn.METHOD, model=CompiledESGNN),
     "es-gnn-d": replace(es_gnn.DUAL, model=CompiledESGNN),
     "es-gnn-pairwise": replace(pairwise.METHOD, model=CompiledPairwise),
     **LATER,
-    **RIVALS,
+    **listed("rivals"),
 }
 METHODS = dict(BUILT_IN)
 PREFIXES = {"shift": shift.PREFIX, "flip": shift.FLIP, "informed": informed.PREFIX}
@@ -52,7 +51,7 @@ def register(
         raise ShiftlabError(f"defaults is a dict, such as {{'hidden': 32}}, not {defaults!r}.")
     model = Factory(name, factory)
     searched = read_space({"lr": (1e-3, 1e-1), "weight_decay": (1e-6, 1e-2)} if space is None else space)
-    required = set(option_names(model)) - set(default_options(model))
+    required = set(options_of(model)) - set(default_options(model))
     lowest = {n: v.low if isinstance(v, Range) else v[0] for n, v in searched.items()}
     given = {n: v for n, v in lowest.items() if n in required} | dict(defaults or {})
     distribute(lowest | given, name, Schedule, model, *(prefix.shift for prefix in PREFIXES.values()))
@@ -64,10 +63,9 @@ def lookup(name: str, methods: Mapping[str, Method] = METHODS) -> tuple[Prefix |
     head, _, rest = name.lower().partition("-")
     if name.lower() in methods:
         return None, methods[name.lower()]
-    if head not in PREFIXES or rest not in methods:
-        if head in PREFIXES:
-            raise unknown(f"model after {head}-:", rest, methods)
-        raise unknown("model", name, [*methods, *(f"{prefix}-gcn" for prefix in PREFIXES)])
+    if head not in PREFIXES:
+        refuse_unknown("model", [*methods, *(f"{prefix}-gcn" for prefix in PREFIXES)], name)
+    refuse_unknown(f"model after {head}-:", methods, rest)
     if not methods[rest].shiftable:
         raise ShiftlabError(f"{head}- needs a model that starts with a linear map of X; {rest} does not. Use {rest}.")
     return PREFIXES[head], methods[rest]

@@ -5,9 +5,9 @@ import pytest
 import torch
 from graphs import SPLIT, awkward, randomised, task_of
 
-from shiftlab.baselines.gcn import GCN
+from shiftlab.baselines.backbones import GCN
 from shiftlab.bench import peers
-from shiftlab.bench.memory import peak_megabytes
+from shiftlab.bench.suite import peak_megabytes
 from shiftlab.methods.es_gnn import ESGNN
 
 CPU = torch.device("cpu")

@@ -92,7 +92,7 @@ def test_each_parameter_is_in_one_group_and_gets_a_gradient(name, easy):
 def test_x_enters_only_through_the_first_linear_map(name):
     data, other = awkward(), awkward(1)
     model = build(name, task_of(data).graph, normalize=False)
-    expected, first = model(data.x, data.edge_index), model.linear_maps()[0]
+    expected, first = model(data.x, data.edge_index), model.linear_layers(None)[0][0]
     with first.register_forward_pre_hook(lambda *_: data.x):
         torch.testing.assert_close(model(other.x, data.edge_index), expected)
 
@@ -123,7 +123,7 @@ def test_shift_and_flip_reach_a_feature_that_no_node_has(name, easy):
     easy.x[:, 0] = 0
     for prefix, reached in [("", False), ("shift-", True), ("flip-", True)]:
         run = fit(name, easy, prefix=prefix, epochs=2)
-        assert bool(run.model.linear_maps()[0].weight.grad[0].any()) == reached
+        assert bool(run.model.linear_layers(None)[0][0].weight.grad[0].any()) == reached
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if name not in SHIFTABLE])

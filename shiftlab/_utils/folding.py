@@ -54,17 +54,12 @@ def fold(notebook: dict[str, Any], gpu: bool = True) -> None:
         for cell in run:
             cell["id"], cell["metadata"] = f"cell-{len(cells) + 1}", {"tags": tags(cell)} if tags(cell) else {}
             if cell["cell_type"] == "code":
-                _fold_code(cell)
+                title, code = split_title(cell)
+                cell["source"] = f"# @title {title}\n{code}" if title else code
+                cell["metadata"] |= {"cellView": "form", "jupyter": {"source_hidden": True}} if title else {}
             cells.append(cell)
     notebook["cells"] = cells
     notebook["nbformat_minor"] = 5  # the first with cell ids
     notebook["metadata"]["colab"] = {"collapsed_sections": collapsed, "provenance": []}
     if gpu:
         notebook["metadata"]["accelerator"] = "GPU"
-
-
-def _fold_code(cell: Cell) -> None:
-    title, code = split_title(cell)
-    cell["source"] = f"# @title {title}\n{code}" if title else code
-    if title:
-        cell["metadata"].update(cellView="form", jupyter={"source_hidden": True})

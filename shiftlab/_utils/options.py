@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from shiftlab._utils.errors import ShiftlabError, unknown
+from shiftlab._utils.errors import ShiftlabError, refuse_unknown
 
 
 @dataclass(frozen=True)
@@ -54,32 +54,27 @@ def require(name: str, value: object, annotation: Any) -> None:
         raise ShiftlabError(f"{name} must be {rule.wording}, not {value!r}.")
 
 
-def _parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+def options_of(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The keyword-only parameters. A class that takes **options passes them on to its base class."""
     parameters = inspect.signature(target).parameters.values()
     passes_on = isinstance(target, type) and any(p.kind is p.VAR_KEYWORD for p in parameters)
-    inherited = _parameters(target.__mro__[1]) if passes_on else {}  # type: ignore[attr-defined]
+    inherited = options_of(target.__mro__[1]) if passes_on else {}  # type: ignore[attr-defined]
     return inherited | {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
-
-
-def option_names(target: Callable[..., Any]) -> list[str]:
-    return list(_parameters(target))
 
 
 def default_options(target: Callable[..., Any]) -> dict[str, Any]:
     """The options of a function or class, with their default values."""
-    return {name: p.default for name, p in _parameters(target).items() if p.default is not p.empty}
+    return {name: p.default for name, p in options_of(target).items() if p.default is not p.empty}
 
 
 def distribute(given: Mapping[str, Any], owner: str, *targets: Callable[..., Any]) -> list[dict[str, Any]]:
     """Check `given` and hand each option to the first of `targets` that names it, or else that `takes_any`."""
-    takers = [_parameters(target) for target in targets]
-    open_ended = next((i for i, target in enumerate(targets) if getattr(target, "takes_any", False)), None)
+    takers = [options_of(target) for target in targets]
+    if not (open_ended := [i for i, target in enumerate(targets) if getattr(target, "takes_any", False)]):
+        refuse_unknown(f"option of {owner}:", (name for taker in takers for name in taker), *given)
     shares: list[dict[str, Any]] = [{} for _ in targets]
     for name, value in given.items():
-        index = next((i for i, taker in enumerate(takers) if name in taker), open_ended)
-        if index is None:
-            raise unknown(f"option of {owner}:", name, (n for taker in takers for n in taker))
+        index = [*(i for i, taker in enumerate(takers) if name in taker), *open_ended][0]
         if name in takers[index]:
             require(name, value, takers[index][name].annotation)
         shares[index][name] = value

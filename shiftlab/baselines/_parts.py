@@ -1,36 +1,32 @@
-"""Small pieces that several comparison methods are built from."""
+"""Small pieces, and settings, that several comparison methods are built from."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from shiftlab._utils import ShiftlabError
-from shiftlab.nn import Dropout, Graph, Linear, Model, Sparse
+from shiftlab._utils import Count, Rate, ShiftlabError
+from shiftlab.nn import COMMON, Dropout, Graph, Linear, LogRange, Model, Space, Sparse
+
+PATIENT: dict[str, Any] = {"normalize": "sparse", "epochs": 500, "patience": 100}
+EITHER, RATES = (False, True), COMMON["dropout"]
+DEEP: Space = COMMON | {"input_dropout": RATES}
+LINEAR: Space = {"lr": LogRange(1e-2, 0.5), "weight_decay": LogRange(1e-7, 1e-2), "normalize": EITHER}
+SLOW_STEPS: Space = {"lr": LogRange(1e-3, 5e-2), "weight_decay": LogRange(1e-5, 1e-2)}
 
 
 class Perceptron(nn.Module):
-    """ReLU(XW₁ + b₁)W₂ + b₂ for every node, with dropout before each map."""
+    """ReLU(XW₁ + b₁)W₂ + b₂ for every node, with dropout between the maps."""
 
-    def __init__(
-        self, in_channels: int, hidden: int, classes: int, dropout: float, input_dropout: float, bias: bool = True
-    ) -> None:
+    def __init__(self, in_channels: int, hidden: int, classes: int, dropout: Dropout, bias: bool = True) -> None:
         super().__init__()
         self.encode, self.classify = Linear(in_channels, hidden, bias), Linear(hidden, classes, bias)
-        self.dropout, self.input_dropout = Dropout(dropout), Dropout(input_dropout)
+        self.dropout = dropout
 
     def forward(self, x: Sparse | Tensor) -> Tensor:
-        return self.classify(self.dropout(self.encode(self.input_dropout(x)).relu()))
-
-
-def polynomial(coefficients: Tensor, M: Sparse, y: Tensor) -> Tensor:
-    """Σ_k coefficients[k]·M^k y."""
-    powers = [y]
-    for _ in range(len(coefficients) - 1):
-        powers.append(M @ powers[-1])
-    return torch.tensordot(coefficients, torch.stack(powers), dims=1)
+        return self.classify(self.dropout(self.encode(x).relu()))
 
 
 def uniform(*shape: int, bound: float) -> nn.Parameter:
@@ -38,24 +34,29 @@ def uniform(*shape: int, bound: float) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
-def set_apart(model: nn.Module, special: Iterable[nn.Parameter], **rates: float) -> list[dict[str, Any]]:
-    """Two groups for Adam: the `special` parameters get their own `lr` or `weight_decay`, the rest the run's."""
-    apart = dict.fromkeys(special)
-    return [{"params": [p for p in model.parameters() if p not in apart]}, {"params": list(apart), **rates}]
-
-
-class Stack(Model):
-    """Each layer is called with the nodes' states and the block of S that it needs."""
+class Network(Model):
+    """Takes the options that most networks share. A subclass passes them on, and names other values in `defaults`."""
 
     def __init__(
-        self, layers: Iterable[nn.Module], activation: Callable[[Tensor], Tensor], dropout: float, input_dropout: float
+        self, *, hidden: Count = 64, layers: Count = 2, dropout: Rate = 0.5, input_dropout: Rate = 0.0
     ) -> None:
         super().__init__()
-        self.layers, self.activation = nn.ModuleList(layers), activation
+        self.hidden, self.depth = hidden, layers
         self.dropout, self.input_dropout = Dropout(dropout), Dropout(input_dropout)
 
+    def widths(self, first: int, last: int) -> list[tuple[int, int]]:
+        """The inputs and outputs of each layer."""
+        return list(pairwise([first, *[self.hidden] * (self.depth - 1), last]))
+
+
+class Stack(Network):
+    """Each of the `layers` is called with the nodes' states and the block of the graph's `operator` that it needs."""
+
+    layers: nn.ModuleList
+    operator, activation = "S", staticmethod(torch.relu_)
+
     def logits(self, graph: Graph) -> Tensor:
-        x, blocks = graph.unroll(graph.S, len(self.layers))
+        x, blocks = graph.unroll(getattr(graph, self.operator), len(self.layers))
         h = self.input_dropout(x)
         for k, (layer, block) in enumerate(zip(self.layers, blocks, strict=True)):
             h = layer(self.dropout(self.activation(h)) if k else h, block)

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import scipy.sparse as sp
 
-from shiftlab.nn import Graph, Model
+from shiftlab.nn import Graph, Model, Space
 from shiftlab.nn.matrices import is_identity
-from shiftlab.nn.settings import Method
 
 
 class Candidate(NamedTuple):
@@ -58,18 +57,8 @@ class Auto(Model):
     """
 
     takes_weights = takes_direction = True
+    reads_x = False
+    defaults, space = {"epochs": 200, "patience": 50}, Space()
 
     def __init__(self, in_channels: int, classes: int) -> None:
         super().__init__()
-
-
-METHOD = Method(
-    Auto,
-    "Auto",
-    "",
-    "Tries a short list of unlike models, and keeps the best on validation. Start here.",
-    "the sum of its candidates'",
-    {"epochs": 200, "patience": 50},
-    {},
-    shiftable=False,
-)

@@ -9,9 +9,9 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from shiftlab._utils import Count, Rate, ShiftlabError
-from shiftlab.baselines._parts import Limit
-from shiftlab.baselines.gcn import GCN
-from shiftlab.nn import Graph, Sparse, Task
+from shiftlab.baselines._parts import EITHER, Limit
+from shiftlab.baselines.backbones import GCN
+from shiftlab.nn import COMMON, TENTHS, Graph, Sparse, Task
 from shiftlab.nn.matrices import adjacency_matrix, edge_list
 
 _CELLS = 2**22  # similarities held at a time
@@ -98,6 +98,8 @@ class GEN(GCN):
 
     takes_weights = False
     bound = "learns new edges between the nodes that it has seen, so it fits no other graph. Use gcn."
+    defaults = {"normalize": "sparse"}
+    space = COMMON | {"neighbours": (3, 6, 9, 12, 15), "threshold": TENTHS[:9], "keep_edges": EITHER}
 
     def __init__(
         self,

@@ -61,6 +61,8 @@ class LabelPropagation(Remembering, Stepwise):
     """
 
     takes_weights, needs_validation = True, False
+    defaults = {"epochs": 1}
+    space = {"alpha": (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.99), "layers": (1, 2, 5, 10, 50)}
 
     def __init__(self, in_channels: int, classes: int, *, alpha: Share = 0.9, layers: Count = 50) -> None:
         super().__init__(classes)

@@ -1,7 +1,7 @@
 """Weighted relational graph attention network (Suresh et al. 2021)."""
 
 import math
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shiftlab._utils import Count, Natural, Rate
+from shiftlab._utils import Count, Natural
 from shiftlab.baselines._hops import pairs_within, rings
-from shiftlab.baselines._parts import Limit, uniform
-from shiftlab.nn import Dropout, Graph, Linear, Model, Sparse
+from shiftlab.baselines._parts import DEEP, PATIENT, Limit, Network, uniform
+from shiftlab.nn import Graph, Linear, Sparse
 
 _PAIRS = 2048  # pairs warped at a time
 
@@ -109,7 +109,7 @@ class WRGATLayer(nn.Module):
         return messages.view(len(own), -1, own.shape[1]).sum(dim=1) + own + self.bias
 
 
-class WRGAT(Model):
+class WRGAT(Network):
     """Attention over the given edges and over one relation for each distance up to `radius`.
 
     Relation r links nodes of similar degree, weighted by how alike the degrees within r hops of them are.
@@ -118,24 +118,23 @@ class WRGAT(Model):
     Nodes that tie in degree and in their neighbours' total degree are paired by node order.
     """
 
+    defaults = PATIENT | {"lr": 0.03, "weight_decay": 1e-5, "epochs": 300, "hidden": 32, "input_dropout": 0.75}
+    space = DEEP | {"radius": (1, 2)}
+
     def __init__(
         self,
         in_channels: int,
         classes: int,
         *,
-        hidden: Count = 32,
-        layers: Count = 2,
         radius: Natural = 2,
         resolution: Count | None = 4,
         keep_edges: bool = True,
-        dropout: Rate = 0.5,
-        input_dropout: Rate = 0.75,
+        **shared: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**shared)
         self.radius, self.resolution, self.keep_edges = radius, resolution, keep_edges
-        widths = pairwise([in_channels, *[hidden] * (layers - 1), classes])
-        self.layers = nn.ModuleList(WRGATLayer(a, b, radius + 1 + keep_edges) for a, b in widths)
-        self.dropout, self.input_dropout = Dropout(dropout), Dropout(input_dropout)
+        relations = radius + 1 + keep_edges
+        self.layers = nn.ModuleList(WRGATLayer(a, b, relations) for a, b in self.widths(in_channels, classes))
 
     def _relations(self, graph: Graph) -> Sparse:
         LIMIT.check("wrgat", pairs_within(graph.adjacency, self.radius))

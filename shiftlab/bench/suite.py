@@ -1,24 +1,46 @@
-"""Each line of the benchmark: what is timed, against which peer, and how."""
+"""Each line of the benchmark: what is measured, against which peer, and how."""
 
+import json
+import os
+import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import product
+from itertools import accumulate, product
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 import torch
+from torch.profiler import ProfilerActivity, profile
 from torch_geometric.data import Data
 
-from shiftlab._utils import unknown
+from shiftlab._utils import refuse_unknown
 from shiftlab.bench import peers
-from shiftlab.bench.memory import peak_megabytes
 from shiftlab.bench.peers import DROPOUT, HIDDEN
 from shiftlab.data.catalogue import load
 from shiftlab.data.splits import split
+from shiftlab.training import fit, prepare, resolve_device
 from shiftlab.training.comparison import compare
-from shiftlab.training.loop import fit
-from shiftlab.training.prepared import prepare, resolve_device
+
+
+def peak_megabytes(run: Callable[[], object]) -> float:
+    """The most that torch holds for `run` at one time, plus the most that NumPy and Python do: an upper bound."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces each start and stop
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
+        tracemalloc.start()
+        try:
+            run()
+            outside_torch = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    with tempfile.TemporaryDirectory() as folder:
+        profiler.export_chrome_trace(str(trace := Path(folder, "trace.json")))
+        events = [event for event in json.loads(trace.read_bytes())["traceEvents"] if event["name"] == "[memory]"]
+    changes = (event["args"]["Bytes"] for event in sorted(events, key=lambda event: event["ts"]))
+    return (max(accumulate(changes, initial=0)) + outside_torch) / 1e6
+
 
 Trainer = Callable[[int], list[float]]
 """Trains a fresh model for some epochs and returns the seconds that each took."""
@@ -99,9 +121,7 @@ class Bench:
 
 def against_peers(graphs: Sequence[str], works: Sequence[str], device: str, epochs: int) -> Iterator[dict[str, Any]]:
     """One row for each graph and kind of work. `ratio` is the peer's time over ours."""
-    for work in works:
-        if work not in WORKS:
-            raise unknown("work", work, WORKS)
+    refuse_unknown("work", WORKS, *works)
     where = resolve_device(device)
     for name in graphs:
         bench = Bench(load(name), _SPLITS.get(name), where, epochs)

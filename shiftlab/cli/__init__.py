@@ -7,17 +7,12 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
 from shiftlab import __version__
 from shiftlab._utils import ShiftlabError, ShiftlabWarning
-
-_SHARED_MODULES = {
-    **dict.fromkeys(("models", "datasets"), "listings"),
-    **dict.fromkeys(("study", "claims"), "studies"),
-    **dict.fromkeys(("assign", "grade"), "course"),
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,14 +31,12 @@ def _add_graph(command: argparse.ArgumentParser, named: bool = True, split: bool
     own.add_argument("--edges", metavar="FILE", help="a table with source and target, or a bare list of pairs")
     own.add_argument("--features", metavar="FILE", help="JSON of each id with the indices of its features")
     own.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 or utf-16 (default: utf-8)")
-    own.add_argument(
-        "--text-column", action="append", metavar="NAME", help="raw text to read as words; may be repeated"
-    )
     for role in ("id", "label", "split", "source", "target"):
         own.add_argument(f"--{role}-column", metavar="NAME", help=f"the {role} column, if it has another name")
     own.add_argument("--weight-column", metavar="NAME", help="the edges' weights, for the models that can use them")
-    own.add_argument("--ignore-column", action="append", metavar="NAME", help="not a feature; may be repeated")
-    own.add_argument("--category-column", action="append", metavar="NAME", help="codes, not amounts; may be repeated")
+    kinds = {"text": "raw text to read as words", "ignore": "not a feature", "category": "codes, not amounts"}
+    for kind, meaning in kinds.items():
+        own.add_argument(f"--{kind}-column", action="append", metavar="NAME", help=f"{meaning}; may be repeated")
     own.add_argument("--unknown-label", metavar="VALUE", help="a label that means 'not known', such as -1")
     for flag, effect in (
         ("--directed", "keep the direction of the edges, for the models that can use it"),
@@ -57,15 +50,17 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"shiftlab {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
-    def add(name: str, summary: str, json: bool = True, device: bool = False) -> argparse.ArgumentParser:
+    def add(place: str, summary: str, json: bool = True, device: bool = False) -> argparse.ArgumentParser:
+        module, name = place.split(".")
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        command.set_defaults(module=f"{__name__}.{module}")
         if json:
             command.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
         if device:
             command.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
         return command
 
-    train = add("train", "train a model and score it", device=True)
+    train = add("train.train", "train a model and score it", device=True)
     _add_graph(train)
     train.add_argument("--model", default="gcn", help="a name from 'shiftlab models' (default: gcn)")
     train.add_argument("--seeds", type=int, default=1, metavar="N", help="runs, with seeds 0 to N-1 (default: 1)")
@@ -74,12 +69,12 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--trials", type=int, default=0, metavar="N", help="first tune the options, on validation")
     train.add_argument("--save", metavar="FILE", help="write the model, for 'shiftlab predict'")
 
-    predict = add("predict", "apply a saved model to a graph, labelled or not", device=True)
+    predict = add("train.predict", "apply a saved model to a graph, labelled or not", device=True)
     predict.add_argument("model", help="a file from 'shiftlab train --save', which remembers the columns' names")
     _add_graph(predict, split=False)
     predict.add_argument("--predictions", required=True, metavar="FILE", help="where to write the answers, as CSV")
 
-    diagnose = add("diagnose", "describe a graph, and say which remedy may help", device=True)
+    diagnose = add("diagnose.diagnose", "describe a graph, and say which remedy may help", device=True)
     _add_graph(diagnose)
     diagnose.add_argument("--html", metavar="FILE", help="also compare the remedies, and write one page about it all")
     diagnose.add_argument("--seeds", type=int, default=5, metavar="N", help="runs of each remedy (default: 5)")
@@ -88,19 +83,17 @@ def _parser() -> argparse.ArgumentParser:
     for command in (train, predict):
         command.add_argument("--probabilities", action="store_true", help="also write each class's probability")
 
-    add("models", "list the models and their options")
-    add("datasets", "list the graphs")
+    add("listings.models", "list the models and their options")
+    add("listings.datasets", "list the graphs")
 
-    figures = add("figures", "execute chapters and save each figure as PDF and PNG, with its data", json=False)
+    figures = add("figures.figures", "execute chapters and save each figure as PDF and PNG, with its data", json=False)
     figures.add_argument("chapters", nargs="*", metavar="CHAPTER", help="a number or part of a name (default: all)")
-    figures.add_argument(
-        "-p", nargs=2, action="append", default=[], dest="parameters", metavar=("NAME", "VALUE"), help="a parameter"
-    )
+    figures.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter")
     figures.add_argument("--out", default="figures", metavar="DIR", help="where to write (default: figures)")
     figures.add_argument("--update", action="store_true", help="store the new outputs in the book's own notebooks")
     _add_graph(figures, named=False)
 
-    study = add("study", "run or resume studies, and summarise their records", device=True)
+    study = add("studies.study", "run or resume studies, and summarise their records", device=True)
     study.add_argument("names", nargs="*", metavar="NAME", help="names from --list, or 'all'")
     study.add_argument("--file", metavar="FILE", help="a Python file whose STUDIES take the place of the book's")
     study.add_argument("--list", action="store_true", help="name the studies, and count the runs that are recorded")
@@ -110,41 +103,28 @@ def _parser() -> argparse.ArgumentParser:
     study.add_argument("--out", metavar="DIR", help="the folder of records (default: records)")
     study.add_argument("--retry-failed", action="store_true", help="run again what crashed; not what diverged")
 
-    claims = add("claims", "give each claim of the two papers a verdict from the records")
+    claims = add("studies.claims", "give each claim of the two papers a verdict from the records")
     claims.add_argument("--records", metavar="DIR", help="your own records, in place of the book's")
     claims.add_argument("--profile", help="the profile that made them (default: book)")
 
-    bench = add("bench", "time training beside PyG", device=True)
+    bench = add("bench.bench", "time training beside PyG", device=True)
     bench.add_argument("graphs", nargs="*", metavar="GRAPH", help="graphs to time (default: six benchmarks)")
     bench.add_argument("--work", action="append", metavar="NAME", help="only this comparison; may be repeated")
     bench.add_argument("--epochs", type=int, default=100, metavar="N", help="length of a run (default: 100)")
-    bench.add_argument(
-        "--scaling", nargs="*", type=int, metavar="NODES", help="time generated graphs of these sizes instead"
-    )
+    bench.add_argument("--scaling", nargs="*", type=int, metavar="NODES", help="time generated graphs instead")
 
-    assign = add("assign", "write the students' copies of the assignments", json=False)
+    assign = add("course.assign", "write the students' copies of the assignments", json=False)
     assign.add_argument("folder", metavar="DIR", help="where to write them")
     assign.add_argument("--force", action="store_true", help="replace copies that have been edited")
 
-    grade = add("grade", "run and mark submitted assignments, without a sandbox", json=False)
-    grade.add_argument(
-        "folder", metavar="DIR|ZIP", help="a folder of submitted notebooks, or the ZIP from Canvas or Moodle"
-    )
+    grade = add("course.grade", "run and mark submitted assignments, without a sandbox", json=False)
+    grade.add_argument("folder", metavar="DIR|ZIP", help="a folder of notebooks, or the ZIP from Canvas or Moodle")
     grade.add_argument("--csv", required=True, metavar="FILE", help="where to write the marks")
-    grade.add_argument(
-        "--layout", choices=("canvas", "moodle", "folders", "files"), help="how the files' names identify the students"
-    )
+    grade.add_argument("--layout", choices=("canvas", "moodle", "folders", "files"), help="how files name the students")
     grade.add_argument("--feedback", metavar="DIR", help="where to write the feedback (default: beside the marks)")
-    grade.add_argument(
-        "--timeout", type=int, default=30, metavar="SECONDS", help="limit for one statement or task (default: 30)"
-    )
-    grade.add_argument(
-        "--memory",
-        type=int,
-        default=2048,
-        metavar="MB",
-        help="limit for a submission and the processes it starts (default: 2048)",
-    )
+    limit = partial(grade.add_argument, type=int)
+    limit("--timeout", default=30, metavar="SECONDS", help="limit for one statement or task (default: 30)")
+    limit("--memory", default=2048, metavar="MB", help="limit for a submission and its processes (default: 2048)")
     return parser
 
 
@@ -176,9 +156,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command is None:
             parser.print_help()
         else:
-            module = import_module(f"{__name__}.{_SHARED_MODULES.get(args.command, args.command)}")
             with _warnings_as_lines():
-                getattr(module, args.command)(args)
+                getattr(import_module(args.module), args.command)(args)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,17 +5,15 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import pandas as pd
-
 import shiftlab as sl
 from shiftlab._utils import replacing
 from shiftlab.cli.inputs import check_output, graph_flags, load_graph, own_files, tell
 from shiftlab.cli.output import print_json, print_table
 from shiftlab.diagnosis.advice import in_light_of
 from shiftlab.diagnosis.remedies import EXTENSIONS, try_remedies
-from shiftlab.nn.task import RANKINGS
+from shiftlab.nn import RANKINGS
+from shiftlab.training import Recipe
 from shiftlab.training.comparison import seed_list
-from shiftlab.training.recipe import Recipe
 
 _WIDTH = 100
 
@@ -61,7 +59,7 @@ def diagnose(args: Namespace) -> None:
             result |= {"comparison": runs.to_dict("records"), "command": commands[0]}
         print_json(result)
         return
-    print_table(pd.DataFrame(diagnosis.facts.in_words().items(), columns=["measure", "value"]))
+    print_table([{"measure": name, "value": value} for name, value in diagnosis.facts.in_words().items()])
     for finding in diagnosis.findings:
         print(f"\n{finding.headline}")
         for paragraph in filter(None, (finding.evidence, finding.remedy, finding.reading)):

@@ -1,11 +1,104 @@
-"""`shiftlab figures`."""
+"""`shiftlab figures`: executing the book's chapters with papermill, and the form in which they are stored."""
 
+import logging
+import runpy
+import sys
 from argparse import Namespace
-from importlib import import_module
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from shiftlab._utils import GraphUnavailable, ShiftlabError
+from shiftlab._utils import GraphUnavailable, ShiftlabError, notebook_folders, refuse_unknown, replacing
+from shiftlab._utils.folding import fold, tags
 from shiftlab.cli.output import typed
+
+try:
+    import ipykernel  # noqa: F401  (papermill does not depend on it)
+    import nbformat
+    import papermill
+except ModuleNotFoundError as missing:
+    raise ShiftlabError(f"figures needs {missing.name}. Run: pip install papermill ipykernel") from None
+
+FINGERPRINT = "shiftlab"  # the key in a notebook's metadata that says what its outputs came from
+_loaded = cache(runpy.run_path)
+
+
+def tidy(notebook: nbformat.NotebookNode, parameters: dict[str, Any]) -> None:
+    """Remove what belongs to this run and this machine: timings, paths and warnings. Then fold it for Colab."""
+    kept = {key: value for key, value in notebook.metadata.items() if key in ("kernelspec", FINGERPRINT)}
+    notebook.metadata = kept | {"language_info": {"name": "python"}}
+    for cell in list(notebook.cells):
+        if "injected-parameters" in tags(cell):
+            cell.source = "\n".join(f"{name} = {value!r}" for name, value in parameters.items())
+            if not parameters:
+                notebook.cells.remove(cell)
+    fold(notebook)
+    notebook.cells = nbformat.from_dict(notebook.cells)
+    for count, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), start=1):
+        cell.outputs = _printed_together([output for output in cell.outputs if output.get("name") != "stderr"])
+        for part in (cell, *cell.outputs):
+            if "execution_count" in part:
+                part.execution_count = count
+
+
+def _printed_together(outputs: list[nbformat.NotebookNode]) -> list[nbformat.NotebookNode]:
+    """Join neighbouring pieces of printed text, which the kernel splits by their timing."""
+    joined: list[nbformat.NotebookNode] = []
+    for output in outputs:
+        if joined and joined[-1].output_type == output.output_type == "stream":
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    return joined
+
+
+def find_chapters(wanted: list[str]) -> list[Path]:
+    """The chapters named by number, file or part of a name: those of the current checkout, or the package's own."""
+    chapters = next(filter(None, (sorted(folder.glob("[0-9][0-9]*-*.ipynb")) for folder in notebook_folders())), None)
+    if chapters is None:
+        raise ShiftlabError("This copy of shiftlab has no chapters. Install it again with pip, or use a checkout.")
+    chosen = []
+    for name in wanted:
+        part = f"{int(name):02d}-" if name.isdecimal() else Path(name).stem.lower()
+        if not (matches := [path for path in chapters if part in path.stem]):
+            refuse_unknown("chapter", (path.stem for path in chapters), name)
+        chosen += matches
+    return list(dict.fromkeys(chosen)) or chapters
+
+
+def share_parameters(chapters: list[Path], parameters: dict[str, Any]) -> list[dict[str, Any]]:
+    """For each chapter, the parameters that it declares. One that none declares is an error."""
+    declared = [set(papermill.inspect_notebook(path)) - {"out"} for path in chapters]
+    refuse_unknown("parameter", set().union(*declared), *parameters)
+    return [{name: value for name, value in parameters.items() if name in names} for names in declared]
+
+
+def execute(source: Path, parameters: dict[str, Any], out: Path, target: Path) -> None:
+    """Run a chapter, which saves its figures in `out`, and write it with its new outputs to `target`."""
+    if target.parent.name == "_notebooks":
+        raise ShiftlabError("--update stores outputs in a checkout of the book, and this is none. Drop it.")
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    try:
+        notebook = papermill.execute_notebook(
+            source,
+            None,
+            {**parameters, "out": str(out)},
+            kernel_name="python3",
+            progress_bar=sys.stderr.isatty(),
+            cwd=source.parent,
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == GraphUnavailable.__name__:
+            raise GraphUnavailable(error.evalue) from None
+        raise ShiftlabError(f"{source.stem} failed in cell {error.exec_count}: {error.ename}: {error.evalue}") from None
+    tidy(notebook, parameters)
+    notebook.metadata.pop(FINGERPRINT, None)
+    if target == source and (tool := source.parents[1] / "book/_tools/freshness.py").exists():
+        notebook.metadata[FINGERPRINT] = _loaded(str(tool))["fingerprint"](notebook)
+    with replacing(target) as scratch:
+        nbformat.write(notebook, scratch)
+
 
 ON_ANY_GRAPH = ("epsilon-robustness", "per-hop-gradients", "feature-correlation", "over-smoothing")
 _GRAPH_FLAGS = ("graph_file", "nodes", "edges", "features", "encoding", "split")
@@ -13,7 +106,7 @@ _GRAPH_FLAGS = ("graph_file", "nodes", "edges", "features", "encoding", "split")
 
 def _store_graph(args: Namespace, path: str) -> None:
     from shiftlab.cli.inputs import load_graph, tell  # these import torch, which only the kernel needs otherwise
-    from shiftlab.data.stored import store
+    from shiftlab.data.catalogue import store
 
     data = load_graph(args)
     if args.weight_column is not None:
@@ -22,13 +115,7 @@ def _store_graph(args: Namespace, path: str) -> None:
 
 
 def figures(args: Namespace) -> None:
-    try:
-        import_module("ipykernel")  # papermill does not depend on it
-        from shiftlab.cli import execution
-    except ModuleNotFoundError as error:
-        raise ShiftlabError(f"figures needs {error.name}. Run: pip install papermill ipykernel") from None
-
-    parameters = {name: typed(value) for name, value in args.parameters}
+    parameters = {name: typed(value) for name, value in args.p}
     if args.update and parameters:
         raise ShiftlabError("--update stores the book's default results, so it takes no -p. Drop one of them.")
     if file := parameters.get("model_file"):  # the kernel works in the notebook's folder
@@ -40,16 +127,16 @@ def figures(args: Namespace) -> None:
         if args.update or "dataset" in parameters:
             raise ShiftlabError("Your own graph takes the place of -p dataset, and cannot --update the book. Drop one.")
         parameters["dataset"] = str(out / "graph.pt")
-    chapters = execution.find_chapters(args.chapters or (list(ON_ANY_GRAPH) if own else []))
+    chapters = find_chapters(args.chapters or (list(ON_ANY_GRAPH) if own else []))
     if own and (others := [path.stem for path in chapters if not path.stem.endswith(ON_ANY_GRAPH)]):
         raise ShiftlabError(f"{others[0]} is about the book's own graphs. Choose from: {', '.join(ON_ANY_GRAPH)}.")
-    shares = execution.share_parameters(chapters, parameters)
+    shares = share_parameters(chapters, parameters)
     if own:
         _store_graph(args, parameters["dataset"])
     for number, (path, share) in enumerate(zip(chapters, shares, strict=True), start=1):
         print(f"[{number}/{len(chapters)}] {path.stem}", flush=True)
         try:
-            execution.execute(path, share, out / path.stem, path if args.update else out / path.stem / path.name)
+            execute(path, share, out / path.stem, path if args.update else out / path.stem / path.name)
         except GraphUnavailable as error:
             if not args.update:
                 raise

@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from shiftlab._utils import ShiftlabError, ShiftlabWarning
 from shiftlab.data.catalogue import load
 from shiftlab.data.tables import OPTIONS, Reader, formats
-from shiftlab.nn.scaling import Scaling
+from shiftlab.nn import Scaling
 
 _FILES = {"graph_file": "--graph", "nodes": "--nodes", "edges": "--edges", "features": "--features"}
 

@@ -12,10 +12,10 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def print_table(table: pd.DataFrame) -> None:
+def print_table(table: pd.DataFrame | list[dict[str, Any]]) -> None:
     """Text on the left of its column, numbers on the right."""
     columns = []
-    for name, values in table.items():
+    for name, values in pd.DataFrame(table).items():
         cells = [str(name), *("" if pd.isna(value) else str(value) for value in values)]
         pad = str.rjust if pd.api.types.is_numeric_dtype(values) else str.ljust
         columns.append([pad(cell, max(map(len, cells))) for cell in cells])

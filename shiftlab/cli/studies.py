@@ -10,13 +10,15 @@ from typing import Any
 
 import pandas as pd
 
-from shiftlab._utils.errors import ShiftlabError, unknown
+from shiftlab._utils import ShiftlabError, refuse_unknown
 from shiftlab.cli.output import print_json, print_table
 from shiftlab.studies.definitions import catalogue
 from shiftlab.studies.definitions.verdicts import points
 from shiftlab.studies.engine import runner, store, workers
 from shiftlab.studies.engine.grid import Cell
 from shiftlab.studies.own import cells_in, explain_reruns
+
+_SEARCH = ("trials", "failed_trials")
 
 
 def study(args: Namespace) -> None:
@@ -26,8 +28,7 @@ def study(args: Namespace) -> None:
     with redirect_stdout(sys.stderr):  # whatever a user's file prints is no part of the result
         own = cells_in(args.file) if args.file else {}
     names = list(own or catalogue.STUDIES) if not args.names or "all" in args.names else args.names
-    for name in set(names) - own.keys() if own else ():
-        raise unknown("study", name, own)
+    refuse_unknown("study", own or catalogue.STUDIES, *names)
     grids = {name: own.get(name) or catalogue.cells(name, profile) for name in names}
     if args.list:
         _list(grids, args)
@@ -53,9 +54,7 @@ def study(args: Namespace) -> None:
         table = pd.DataFrame(rows)
         table[["mean", "std"]] = (100 * table[["mean", "std"]].astype(float)).round(1)
         print(f"{name}: test scores (%), from the records in {folder}")
-        print_table(
-            table.drop(columns=[c for c in ("diverged", "failed", "trials", "failed_trials") if not table[c].any()])
-        )
+        print_table(table.drop(columns=[name for name in ("diverged", "failed", *_SEARCH) if not table[name].any()]))
         print("† approximates the published method.\n" if table["method"].str.contains("†").any() else "")
 
 
@@ -66,10 +65,7 @@ def _list(grids: dict[str, list[Cell]], args: Namespace) -> None:
         done, total = runner.progress(cells, records)
         about = f"From {args.file}." if args.file else catalogue.STUDIES[name].__doc__
         rows.append({"name": name, "recorded": done, "runs": total, "about": about})
-    if args.json:
-        print_json(rows)
-    else:
-        print_table(pd.DataFrame(rows))
+    (print_json if args.json else print_table)(rows)
 
 
 def _summary(cell: Cell, records: runner.Records) -> dict[str, Any]:
@@ -77,13 +73,7 @@ def _summary(cell: Cell, records: runner.Records) -> dict[str, Any]:
     counts, scores = Counter(runs["status"]), runs["test"].dropna()
     spread = {"mean": scores.mean() if len(scores) else None, "std": scores.std() if len(scores) > 1 else None}
     tally = {"runs": counts["ok"], "diverged": counts["diverged"], "failed": counts["failed"]}
-    return {
-        "graph": cell.setup.graph,
-        **cell.labels,
-        **spread,
-        **tally,
-        **{n: int(runs[n][0]) for n in ("trials", "failed_trials")},
-    }
+    return {"graph": cell.setup.graph, **cell.labels, **spread, **tally, **{n: int(runs[n][0]) for n in _SEARCH}}
 
 
 def _evidence(row: dict[str, Any]) -> str:

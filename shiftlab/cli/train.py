@@ -1,6 +1,7 @@
-"""`shiftlab train`."""
+"""`shiftlab train` and `shiftlab predict`."""
 
 import json
+import sys
 from argparse import Namespace
 
 import pandas as pd
@@ -12,13 +13,11 @@ from shiftlab._utils import Natural, ShiftlabError, require
 from shiftlab.baselines.auto import Auto
 from shiftlab.cli.inputs import check_output, load_graph, own_files, tell
 from shiftlab.cli.output import print_json, print_table, settings
-from shiftlab.cli.predict import write
+from shiftlab.data.features import Vocabulary
 from shiftlab.data.splits import describe
+from shiftlab.training import Recipe
 from shiftlab.training.comparison import seed_list
-from shiftlab.training.loop import fit
-from shiftlab.training.predictions import prediction_table
-from shiftlab.training.prepared import prepare
-from shiftlab.training.recipe import Recipe
+from shiftlab.training.predictions import answer_table, write_predictions
 from shiftlab.training.saving import why_bound
 
 
@@ -35,15 +34,14 @@ def train(args: Namespace) -> None:
         raise ShiftlabError("--probabilities adds columns to the predictions, so it needs --predictions FILE.")
     check_output(args, args.save)
     check_output(args, args.predictions, args.save)
-    prepared = prepare(load_graph(args), args.device)
+    prepared = sl.prepare(load_graph(args), args.device)
     if args.trials:
         options = sl.tune(args.model, prepared, args.split, args.trials, progress=True, **options).options
-        tell(
-            f"The best of {args.trials} trials on validation: {' '.join(f'--set {k}={v}' for k, v in options.items())}"
-        )
+        flags = " ".join(f"--set {name}={value}" for name, value in options.items())
+        tell(f"The best of {args.trials} trials on validation: {flags}")
     rows, best = [], None
     for seed in tqdm(seeds, unit="run", leave=False, disable=None):
-        run = fit(args.model, prepared, args.split, seed, **options)
+        run = sl.fit(args.model, prepared, args.split, seed, **options)
         rows.append({"seed": seed, "val": run.val, "test": run.test, "epoch": run.epoch})
         rows[-1] |= {"kept": run.kept} if recipe.model is Auto else {}
         if best is None or run.val > best.val:
@@ -60,7 +58,7 @@ def train(args: Namespace) -> None:
         best.save(args.save)
         tell(f"Saved the model to {args.save}{chosen}.")
     if args.predictions is not None:
-        write(prediction_table(best, prepared.data, args.probabilities), args.predictions, chosen)
+        write(sl.prediction_table(best, prepared.data, args.probabilities), args.predictions, chosen)
 
     table = pd.DataFrame(rows)
     mean, std = table["test"].mean(), table["test"].std() if len(rows) > 1 else 0.0
@@ -75,3 +73,25 @@ def train(args: Namespace) -> None:
     print_table(table.assign(val=(100 * table["val"]).round(1), test=(100 * table["test"]).round(1)))
     spread = f" ± {100 * std:.1f} (standard deviation of {len(rows)} runs)" if len(rows) > 1 else " (one run)"
     print(f"\n{registry.title(args.model)}: test {best.metric} {100 * mean:.1f}%{spread}")
+
+
+def predict(args: Namespace) -> None:
+    check_output(args, args.predictions, args.model)
+    model = sl.load_model(args.model)
+    known = Vocabulary(**model._vocabulary)
+    reading = known.options | {"labelled": False, "forms": known.kinds, "max_words": sys.maxsize}
+    data = load_graph(args, **reading | ({} if model.options.get("weighted") else {"weight_column": None}))
+    table = answer_table(data, model.predict_proba(data, args.device), model.class_names, args.probabilities)
+    write(table, args.predictions)
+    counts = table["predicted"].value_counts().reindex(dict.fromkeys(model.class_names), fill_value=0)
+    if args.json:
+        print_json({"model": model.name, "nodes": len(table), "predicted": counts.to_dict()})
+    else:
+        print_table(pd.DataFrame({"predicted": counts.index, "nodes": counts.to_numpy()}))
+
+
+def write(table: pd.DataFrame, path: str, source: str = "") -> None:
+    guarded = write_predictions(table, path)
+    tell(f"Wrote a prediction for every node to {path}{source}.")
+    if guarded:
+        tell(f"Cells given a leading apostrophe, lest a spreadsheet run them as formulas: {guarded:,}.")

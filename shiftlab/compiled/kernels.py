@@ -15,8 +15,7 @@ from torch import Tensor
 
 from shiftlab.compiled import passes
 from shiftlab.compiled.lanes import CACHE_LINE, WIDTH
-from shiftlab.nn import Dropout
-from shiftlab.nn.ops import Pattern, dropout_draws
+from shiftlab.nn import Dropout, Pattern, dropout_draws
 
 _Indices = tuple[Array, Array]  # where each row starts, and the columns
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import lazy_loader
 
-from shiftlab._utils import unknown
+from shiftlab._utils import refuse_unknown
 
 if TYPE_CHECKING:
     from shiftlab.course._answers import Answer, expect
@@ -24,8 +24,7 @@ __all__ = ["Answer", "Assignment", "Draw", "answers", "check", "expect"]
 def _task(name: str) -> "Task":
     from shiftlab.course._checks import TASKS
 
-    if name not in TASKS:
-        raise unknown("task", name, TASKS)
+    refuse_unknown("task", TASKS, name)
     return TASKS[name]
 
 

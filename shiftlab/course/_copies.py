@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from shiftlab._utils import ShiftlabError
-from shiftlab._utils.files import notebook_folders, replacing
+from shiftlab._utils import ShiftlabError, notebook_folders, replacing
 from shiftlab._utils.folding import detached, fold
 
 PLACEHOLDER = "*Double-click this cell, and write your answer here.*"

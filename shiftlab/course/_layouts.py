@@ -52,9 +52,7 @@ def _is_canvas(paths: list[str]) -> bool:
     """`hw_10_20231001_ada.ipynb` has the form too. In Canvas's names the first part varies, and no number is a date."""
     found = [match for path in paths if (match := _CANVAS.search(path))]
     names, users = {match[1] for match in found}, {match[2] for match in found}
-    dated = all(
-        _DATE.fullmatch(match[3]) or re.fullmatch(r"20\d\d_1[012]", f"{match[2]}_{match[3]}") for match in found
-    )
+    dated = all(_DATE.fullmatch(m[3]) or re.fullmatch(r"20\d\d_1[012]", f"{m[2]}_{m[3]}") for m in found)
     named = names == {"anon"} or (len(names) > 1 and len({match.group(1, 2) for match in found}) == len(users))
     return len(found) == len(paths) and named and not dated
 

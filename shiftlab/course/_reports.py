@@ -7,8 +7,7 @@ from itertools import count
 from pathlib import Path
 from textwrap import fill, shorten
 
-from shiftlab._utils import ShiftlabError
-from shiftlab._utils.files import as_text, replacing
+from shiftlab._utils import ShiftlabError, as_text, replacing
 from shiftlab.course._answers import UNWRITTEN
 from shiftlab.course._checks import TASKS
 from shiftlab.course._files import NOTEBOOK
@@ -40,7 +39,7 @@ def _standing(result: Result, results: list[Result]) -> tuple[bool, str]:
     return True, "Of your files for this assignment, this one counts, as the latest that holds work."
 
 
-def _write_marks(results: list[Result], counted: list[bool], path: Path) -> None:
+def _write_marks(results: list[Result], counted: list[str], path: Path) -> None:
     """One row a submission. A task's column is empty in the rows of other assignments."""
     tasks = [name for name in TASKS if any(name in result.points for result in results)]
     columns = ["student", "assignment", "total", "out_of", *tasks, "problem", "file", "written_answer"]
@@ -50,11 +49,7 @@ def _write_marks(results: list[Result], counted: list[bool], path: Path) -> None
         for result, counts in zip(results, counted, strict=True):
             submission = result.submission
             texts = {"student": submission.student, "file": submission.path, "written_answer": submission.written}
-            texts |= {
-                "problem": submission.problem,
-                "counted": "yes" if counts else "no",
-                "notes": " ".join(result.notes),
-            }
+            texts |= {"problem": submission.problem, "counted": counts, "notes": " ".join(result.notes)}
             if submission.assignment:
                 texts |= {"assignment": submission.assignment.name, "out_of": str(result.out_of)}
             table.writerow({"total": result.total, **result.points, **{k: as_text(v) for k, v in texts.items()}})
@@ -116,7 +111,7 @@ def write_reports(results: list[Result], marks: Path, feedback: Path) -> None:
     fresh, counted = set(), []
     for result in results:
         counts, standing = _standing(result, results)
-        counted.append(counts)
+        counted.append("yes" if counts else "no")
         stem = _stem(result.submission.path)
         names = (f"{stem}~{number}.txt" if number > 1 else f"{stem}.txt" for number in count(1))
         name = next(name for name in names if name.casefold() not in taken)  # many disks ignore letter case

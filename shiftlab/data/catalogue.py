@@ -1,17 +1,20 @@
-"""Every graph that `load` knows by name."""
+"""Every graph that `load` knows by name, and a user's graph stored in the same form, for a chapter's kernel."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from torch_geometric.data import Data
 from torch_geometric.utils import coalesce, remove_self_loops
 
-from shiftlab._utils import ShiftlabError, unknown
+from shiftlab._utils import ShiftlabError, refuse_unknown, replacing
 from shiftlab._utils.options import distribute
-from shiftlab.data import download, readers, synthetic
-from shiftlab.nn.matrices import undirected
+from shiftlab.data import download, readers, splits, synthetic
+from shiftlab.data.features import scaling_of
+from shiftlab.nn.matrices import feature_matrix, undirected
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,12 @@ def load(name: str, **options: Any) -> Data:
     [2, 2·edges] without self-loops, as well as its `name`, `metric` and `default_split`. The graphs whose names
     end in "-directed" keep each edge one way. `cora-text` has its abstracts as `texts`.
     """
-    name = str(name).lower()
+    refuse_unknown("dataset", [*BENCHMARKS, *GENERATORS], name := str(name).lower())
     if name in GENERATORS:
         generate, _ = GENERATORS[name]
         data = generate(**distribute(options, name, generate)[0])
         data.metric = "accuracy"
-    elif name in BENCHMARKS:
+    else:
         if options:
             raise ShiftlabError(f"{name} is a fixed graph and takes no options. Remove {', '.join(options)}.")
         entry = BENCHMARKS[name]
@@ -81,8 +84,6 @@ def load(name: str, **options: Any) -> Data:
         else:
             data.edge_index = undirected(data.edge_index, data.num_nodes)
         data.metric, data.default_split, data.labels_per_class = entry.metric, entry.split, entry.labels_per_class
-    else:
-        raise unknown("dataset", name, [*BENCHMARKS, *GENERATORS])
     data.name = name
     return data
 
@@ -92,10 +93,34 @@ def describe_datasets() -> list[dict[str, Any]]:
     rows = []
     for name, entry in BENCHMARKS.items():
         cached = all((download.cache_folder() / row["file"]).exists() for row in download.manifest(name))
-        status = "cached" if cached else "download"
-        rows.append({"name": name, "status": status, "metric": entry.metric, "about": entry.about})
-        rows[-1]["credit"] = entry.credit
-    return rows + [
-        {"name": name, "status": "generated", "metric": "accuracy", "about": about, "credit": "shiftlab"}
-        for name, (_, about) in GENERATORS.items()
-    ]
+        rows.append((name, "cached" if cached else "download", entry.metric, entry.about, entry.credit))
+    rows += [(name, "generated", "accuracy", about, "shiftlab") for name, (_, about) in GENERATORS.items()]
+    return [dict(zip(("name", "status", "metric", "about", "credit"), row, strict=True)) for row in rows]
+
+
+OWN = "your graph"
+MAX_CELLS = 200_000_000
+
+
+def store(data: Data, kind: str | None, path: str) -> None:
+    """With dense, rescaled features, and with masks for the split of seed 0, which serve as its public split."""
+    if (cells := data.num_nodes * data.num_features) > MAX_CELLS:
+        raise ShiftlabError(
+            f"The chapters hold the features densely, and {cells:,} cells are beyond the limit of {MAX_CELLS:,}. "
+            "Use a subgraph, or fewer features."
+        )
+    x, split = feature_matrix(data.x), splits.split(data, kind)
+    x = scaling(x) if (scaling := scaling_of(data, x)) else x
+    content = {name: data[name] for name in ("edge_index", "y", "metric", "class_names", "feature_names")}
+    content |= {"x": torch.from_numpy(x if isinstance(x, np.ndarray) else x.toarray()).to_sparse(), "name": OWN}
+    for part, nodes in vars(split).items():
+        content[f"{part}_mask"] = torch.zeros(data.num_nodes, dtype=torch.bool).index_fill(0, nodes, True)
+    with replacing(path) as scratch:
+        torch.save(content | {"default_split": kind or data.default_split}, scratch)
+
+
+def restore(path: str) -> Data:
+    if not Path(path).is_file():
+        raise ShiftlabError(f"{path}: there is no such file. Run 'shiftlab figures' on your graph again.")
+    content = torch.load(path, weights_only=True)
+    return Data(**content | {"x": content["x"].to_dense()})

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from torch_geometric.data import Data
 
 from shiftlab._utils import ShiftlabError, warn
-from shiftlab.nn.matrices import known_labels
-from shiftlab.nn.scaling import Scaling
+from shiftlab.nn import Scaling
+from shiftlab.nn.matrices import Array, known_labels
 
 Key = tuple[str, str, str]
 """A feature's kind, the column that it came from, and the word, category or place that it stands for there."""
@@ -58,7 +58,7 @@ def _reading(data: Data, width: int) -> dict[str, Any]:
     return {"keys": [known.get(name, ("numbers", str(name), "")) for name in names]}
 
 
-def scaling_of(data: Data, x: sp.csr_array | np.ndarray) -> Scaling | None:
+def scaling_of(data: Data, x: Array) -> Scaling | None:
     """For the features `x` of `data`. The places of an embedding are scaled as one."""
     wholes = defaultdict(list)
     for at, key in enumerate(_reading(data, x.shape[1]).get("keys", ())):
@@ -88,7 +88,7 @@ class Vocabulary:
     forms: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Data, x: sp.csr_array | np.ndarray) -> "Vocabulary":
+    def of(cls, data: Data, x: Array) -> "Vocabulary":
         reading = _reading(data, x.shape[1])
         keys = reading.get("keys", [])
         numbers = {column: at for at, (kind, column, _) in enumerate(keys) if kind == "numbers" and "gaps" in reading}
@@ -102,7 +102,7 @@ class Vocabulary:
         """The form of each column of the tables. A file of format 1 has only the `keys` to go by."""
         return {c: kind.replace("numbers", "numbers or dates or durations") for kind, c, _ in self.keys} | self.forms
 
-    def align(self, data: Data, x: sp.csr_array | np.ndarray) -> sp.csr_array | np.ndarray:
+    def align(self, data: Data, x: Array) -> Array:
         """The features `x` of `data`, as the columns that the model knows."""
         reading = _reading(data, x.shape[1])
         if not self.keys or not reading:
@@ -129,7 +129,7 @@ class Vocabulary:
                 x[np.flatnonzero(np.isin(order, at)), self.keys.index(("numbers", column, ""))] = self.medians[column]
         return sp.csr_array(x) if sp.issparse(x) else x
 
-    def _matched(self, reading: dict[str, Any], x: sp.csr_array | np.ndarray) -> sp.csr_array | np.ndarray:
+    def _matched(self, reading: dict[str, Any], x: Array) -> Array:
         """A word, category, index or id that the graph lacks is zero, and so is all of an empty column."""
         keys, limit = reading["keys"], reading.get("options", {}).get("max_words")
         place, sizes = {key: at for at, key in enumerate(_numbered(keys))}, Counter(key[:2] for key in keys)

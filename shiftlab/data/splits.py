@@ -9,10 +9,9 @@ import torch
 from torch import Generator, Tensor
 from torch_geometric.data import Data
 
-from shiftlab._utils import ShiftlabError, unknown, warn
+from shiftlab._utils import ShiftlabError, refuse_unknown, warn
 from shiftlab._utils.options import Count, Rate, Seed, distribute, require
-from shiftlab.data.forms import completed
-from shiftlab.nn.matrices import labels
+from shiftlab.nn.matrices import completed, labels
 
 _PARTS = ("train", "val", "test")
 
@@ -54,8 +53,7 @@ def split(data: Data, kind: str | None = None, seed: int = 0, **options: Any) ->
     - `stratified`: 60/20/20 within each class, adapted so that even the smallest class has a training node.
     """
     kind = default_kind(data) if kind is None else kind
-    if kind not in KINDS:
-        raise unknown("split", kind, KINDS)
+    refuse_unknown("split", KINDS, kind)
     require("seed", seed, Seed)
     options = distribute(options, f"the {kind} split", KINDS[kind])[0]
     return KINDS[kind](completed(data), Generator().manual_seed(int(seed)), **options)
@@ -166,12 +164,5 @@ def _stratified(data: Data, rng: Generator) -> Split:
     return Split(torch.cat(train), rest[0::2], rest[1::2])
 
 
-KINDS: dict[str, Callable[..., Split]] = {
-    "public": _public,
-    "given": _given,
-    "first-per-class": _first_per_class,
-    "per-class": _per_class,
-    "sparse": _sparse,
-    "dense": _dense,
-    "stratified": _stratified,
-}
+_MAKERS: list[Callable[..., Split]] = [_public, _given, _first_per_class, _per_class, _sparse, _dense, _stratified]
+KINDS = {make.__name__[1:].replace("_", "-"): make for make in _MAKERS}

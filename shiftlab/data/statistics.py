@@ -3,15 +3,13 @@
 from itertools import pairwise
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch_geometric import utils
 from torch_geometric.data import Data
 
-from shiftlab.data.forms import completed
 from shiftlab.data.splits import Split
-from shiftlab.nn.matrices import adjacency_matrix, edge_list, feature_matrix, labels, seen_features
+from shiftlab.nn.matrices import Array, adjacency_matrix, completed, edge_list, feature_matrix, labels, seen_features
 
 
 def z_value(data: Data, split: Split) -> float:
@@ -55,7 +53,7 @@ def majority_rate(data: Data, split: Split) -> float:
     return float(labels(completed(data))[split.test].bincount().max()) / len(split.test)
 
 
-def row_groups(matrix: sp.csr_array | np.ndarray) -> np.ndarray:
+def row_groups(matrix: Array) -> np.ndarray:
     """For each row, the index of the first row that equals it."""
     if isinstance(matrix, np.ndarray):
         rows = ((row + 0.0).tobytes() for row in matrix)  # −0.0 + 0.0 is 0.0

@@ -1,14 +1,15 @@
-"""Generated graphs. They need no download, and time and memory grow linearly with their size."""
+"""Generated graphs, and fake edges for any graph. Time and memory grow linearly with their size."""
+
+import copy
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
-from shiftlab._utils import Count, NonNegative, Positive, Seed, Share, ShiftlabError
-from shiftlab.nn.matrices import undirected
-from shiftlab.nn.ops import csr_tensor
-from shiftlab.nn.scaling import Scaling
+from shiftlab._utils import Count, NonNegative, Positive, Seed, Share, ShiftlabError, require
+from shiftlab.nn import Scaling
+from shiftlab.nn.matrices import adjacency_matrix, as_tensor, completed, edge_list, undirected
 
 _MAX_DENSE_CELLS = 500_000_000
 _MAX_DRAWS = 100_000_000
@@ -45,12 +46,11 @@ def words(
     topic = np.where(rng.random(len(owner)) < topicality, y[owner], rng.integers(classes, size=len(owner)))
     rank = (rng.random(len(owner)) ** 2 * _members(vocabulary, classes, topic)).astype(np.int64)
     bag = sp.csr_array((np.ones(len(owner), np.float32), (owner, rank * classes + topic)), (nodes, vocabulary))
-    starts, columns = torch.from_numpy(bag.indptr).long(), torch.from_numpy(bag.indices).long()
-    x = csr_tensor(starts, columns, torch.from_numpy(bag.data) if counts else torch.ones(bag.nnz), bag.shape)
+    x = as_tensor(bag if counts else bag.sign())
 
     i = rng.integers(nodes, size=round(nodes * degree / 2))
     step = np.where(rng.random(len(i)) < homophily, 0, rng.integers(1, classes, size=len(i)))
-    j = _any_member(rng, nodes, classes, (y[i] + step) % classes)
+    j = rng.integers(_members(nodes, classes, other := (y[i] + step) % classes)) * classes + other
     edge_index = undirected(np.stack([i, j]), nodes)
     return Data(x if sparse else x.to_dense(), edge_index, y=torch.from_numpy(y), default_split="per-class")
 
@@ -102,12 +102,36 @@ def _members(total: int, modulus: int, residue: np.ndarray | np.integer) -> np.n
     return (total - residue + modulus - 1) // modulus
 
 
-def _any_member(rng: np.random.Generator, total: int, modulus: int, residue: np.ndarray) -> np.ndarray:
-    return rng.integers(_members(total, modulus, residue)) * modulus + residue
-
-
 def _refuse_if_huge(draws: float, dense_cells: int, remedy: str) -> None:
     if draws > _MAX_DRAWS:
         raise ShiftlabError(f"A generated graph is limited to {_MAX_DRAWS:,} words and edge ends. Ask for fewer.")
     if dense_cells > _MAX_DENSE_CELLS:
         raise ShiftlabError(f"Dense features are limited to {_MAX_DENSE_CELLS:,} cells: {remedy}.")
+
+
+def add_fake_edges(data: Data, rate: float, seed: int = 0) -> Data:
+    """A copy of `data` with `rate` new edges for each real one, between pairs drawn uniformly at random.
+
+    The boolean `fake` marks them in `edge_index`. Features stay as they were, even where, as in Polblogs,
+    they were made from the edges. Edge weights are dropped.
+    """
+    require("rate", rate, NonNegative)
+    require("seed", seed, Seed)
+    n = (data := completed(data)).num_nodes
+    i, j = edge_list(adjacency_matrix(data.edge_index, n)).numpy()
+    real = (i * n + j)[i < j]
+    wanted = round(rate * len(real))
+    if 2 * wanted > n * (n - 1) // 2 - len(real):
+        raise ShiftlabError(f"{wanted:,} fake edges would link over half of the unlinked pairs. Lower the rate.")
+
+    rng, fake = np.random.default_rng(seed), real[:0]
+    while len(fake) < wanted:
+        i, j = np.sort(rng.integers(n, size=(2, wanted - len(fake))), axis=0)
+        fake = np.union1d(fake, np.setdiff1d((i * n + j)[i < j], real))
+
+    noisy = copy.copy(data)
+    noisy.edge_index = undirected(np.stack(np.divmod(np.concatenate([real, fake]), n)), n)
+    i, j = np.sort(noisy.edge_index.numpy(), axis=0)
+    noisy.fake = torch.from_numpy(np.isin(i * n + j, fake))
+    del noisy.edge_weight
+    return noisy

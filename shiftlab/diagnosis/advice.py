@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from shiftlab.diagnosis.facts import DOMINANT, Facts, has_rare_class
 from shiftlab.diagnosis.trial import CONTROL, Trial
-from shiftlab.nn.task import for_rare_classes
+from shiftlab.nn import for_rare_classes
 
 _LOW_Z = 0.9
 _LOW_AGREEMENT = 0.3  # on a scale from 0, random edges, to 1, no edge between classes
@@ -103,9 +103,8 @@ def _edges(facts: Facts) -> Finding:
         headline = "Linked nodes differ in class, but in a pattern that can be learned (heterophily)."
         detail = f"One neighbour's class removes {facts.informativeness:.0%} of the doubt about a node's own."
     else:
-        headline = (
-            f"Linked nodes share a class {'little' if same > chance else 'no'} more often than chance (heterophily)."
-        )
+        how_much = "little" if same > chance else "no"
+        headline = f"Linked nodes share a class {how_much} more often than chance (heterophily)."
         detail = "Averaging over neighbours may blur the classes together."
     return Finding(headline, f"{evidence} {detail}", remedy, reading, _AGAINST_EDGES)
 

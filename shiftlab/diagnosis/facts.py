@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from shiftlab.data.features import class_names
 from shiftlab.data.splits import Split
 from shiftlab.data.statistics import feature_types, majority_rate, row_groups
-from shiftlab.training.prepared import prepare
+from shiftlab.training import prepare
 
 DOMINANT = 0.7
 _TELLING_DEGREE = 3  # the leaves of any hub share their one or two neighbours

@@ -20,37 +20,22 @@ from shiftlab.diagnosis.remedies import EXTENSIONS
 from shiftlab.diagnosis.trial import Trial
 from shiftlab.nn.matrices import adjacency_matrix, edge_list, labels
 
-_CLASSES_SHOWN, _CLASSES_COLOURED, _NODES_DRAWN = 30, 7, 200
+_CLASSES_COLOURED, _NODES_DRAWN = 7, 200
 _WIDTH = 4.4  # inches: on a phone, the text is then about 11 pixels high
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("shiftlab.diagnosis", "."),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-)
+_LOADER = jinja2.PackageLoader("shiftlab.diagnosis", ".")
+_TEMPLATES = jinja2.Environment(loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
 def render(name: str, data: Data, diagnosis: Diagnosis, trial: Trial, commands: list[str]) -> str:
     """The page, which ends in the `commands` that train and predict."""
     facts, y = diagnosis.facts, labels(data).numpy()
     adjacency = adjacency_matrix(data.edge_index, len(y))
-    return _TEMPLATES.get_template("page.html").render(
-        name=name,
-        facts=facts,
-        findings=diagnosis.findings,
-        trial=trial,
-        commands=commands,
-        picture=_png(_picture(data, adjacency, y, nodes := _neighbourhood(adjacency))),
-        shown=len(nodes),
-        greyed=facts.classes > _CLASSES_COLOURED,
-        scores=_png(_scores(trial)),
-        symptoms=_png(_symptoms(facts)),
-        numbers=pd.DataFrame(facts.in_words().items(), columns=["measure", "value"]),
-        classes=_classes(facts),
-        notes=getattr(data, "notes", []),
-        extensions=EXTENSIONS,
-        version=__version__,
-    )
+    nodes = _neighbourhood(adjacency)
+    figures = {"picture": _picture(data, adjacency, y, nodes), "scores": _scores(trial), "symptoms": _symptoms(facts)}
+    page = _TEMPLATES.get_template("page.html", globals={"extensions": EXTENSIONS, "version": __version__})
+    drawn: dict[str, object] = {key: _png(figure) for key, figure in figures.items()}
+    drawn |= {"shown": len(nodes), "greyed": facts.classes > _CLASSES_COLOURED, "notes": getattr(data, "notes", [])}
+    return page.render(name=name, trial=trial, commands=commands, **vars(diagnosis), **drawn)
 
 
 def _png(figure: Figure) -> str:
@@ -108,11 +93,3 @@ def _symptoms(facts: Facts) -> Figure:
     ax.grid(False)
     ax.invert_yaxis()
     return figure
-
-
-def _classes(facts: Facts) -> pd.DataFrame:
-    rows = [
-        (c["name"], f"{c['nodes']:,}", f"{c['within']:.1%}" if c["ends"] else "unknown", f"{c['chance']:.1%}")
-        for c in sorted(facts.by_class, key=lambda c: -c["nodes"])[:_CLASSES_SHOWN]
-    ]
-    return pd.DataFrame(rows, columns=["class", "labelled nodes", "labelled neighbours in the same class", "by chance"])

@@ -16,12 +16,10 @@ from shiftlab.baselines.auto import SHORTLIST, SMALL, Candidate, candidates
 from shiftlab.data.splits import Split
 from shiftlab.diagnosis.facts import has_rare_class
 from shiftlab.diagnosis.trial import BASELINE, CONTROL, DECAYS, NO_EDGES, Trial
-from shiftlab.nn.task import for_rare_classes
+from shiftlab.nn import for_rare_classes
+from shiftlab.training import Prepared, Recipe, prepare, train
 from shiftlab.training.choosing import Contest, suited
 from shiftlab.training.comparison import seed_list
-from shiftlab.training.loop import train
-from shiftlab.training.prepared import Prepared, prepare
-from shiftlab.training.recipe import Recipe
 
 REMEDIES: dict[str, tuple[str, dict[str, Any]]] = {
     **{registry.title(name): (name, candidate.options) for name, candidate in SHORTLIST.items()},
@@ -86,9 +84,7 @@ def try_remedies(
     bare = copy.copy(prepared.data)
     bare.edge_index, bare.edge_weight, bare.edge_attr = bare.edge_index[:, :0], None, None
     bare, contenders = prepare(bare, device), _contenders(prepared, auto)
-    controls = {
-        registry.title(name) + NO_EDGES: (suited(name, {}, auto, bare), Candidate({})) for name in ("linear", "trees")
-    }
+    controls = {registry.title(m) + NO_EDGES: (suited(m, {}, auto, bare), Candidate({})) for m in ("linear", "trees")}
     races, constants = [], []
     bar = tqdm(seeds, unit="seed", leave=False, disable=None if progress else True)
     for seed, split in zip(bar, splits, strict=True):

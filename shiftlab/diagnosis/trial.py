@@ -8,7 +8,7 @@ import pandas as pd
 
 from shiftlab import registry
 from shiftlab.analysis import Estimate, estimate, paired
-from shiftlab.training.recipe import Recipe
+from shiftlab.training import Recipe
 
 BASELINE, CONTROL, NO_EDGES = "GCN", "GCN, more weight decay", ", no edges"
 DECAYS = (0.002, 0.01, 0.05)
@@ -116,19 +116,6 @@ class Trial:
             decay = self.recipes[CONTROL].schedule.weight_decay
             terms[CONTROL] = f"The control for Shift. Validation chose {decay} from {', '.join(map(str, DECAYS))}."
         return terms | {"no edges": "The same model, on the nodes' own features alone."}
-
-    def method(self) -> str:
-        schedule = self.recipes[BASELINE].schedule
-        rare = "A class is rare, so each class counts alike in the loss. " if schedule.class_weight else ""
-        return (
-            f"Runs of each model: {self.runs['seed'].nunique()}. All have the same splits and seeds, their default "
-            f"settings, and at most {schedule.epochs} epochs, stopping after {schedule.patience} without a better "
-            f"validation {self.metric}. {rare}"
-            "Any weights and direction go to the models that can use them. Nothing is tuned, and tuning may change "
-            "the order. Gaps are taken seed by seed; one whose interval includes zero is a tie, or no significant "
-            "difference. The intervals (Student's t, cut to what a score can be) reflect reruns on this one graph, "
-            "and do not allow for the number of comparisons."
-        )
 
 
 def _interval(value: Estimate, sign: str = "") -> str:

@@ -12,8 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from shiftlab._utils import Count, NonNegative, Rate, Share, ShiftlabError
-from shiftlab.nn import Dropout, EdgeScore, Graph, Linear, Model, Sparse, Task
-from shiftlab.nn.settings import COMMON, TENTHS, LogRange, Method
+from shiftlab.nn import COMMON, TENTHS, Dropout, EdgeScore, Graph, Linear, LogRange, Method, Model, Sparse, Task
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,7 @@ from torch_geometric.data import Data
 
 from shiftlab._utils import Count, Natural, NonNegative, require
 from shiftlab.methods.shift import StepContext, borrow
-from shiftlab.nn import Graph, Labelled, Task, normalised, row_normalised
-from shiftlab.nn.model import input_axis
-from shiftlab.nn.settings import Prefix
+from shiftlab.nn import Graph, Labelled, Prefix, Task, input_axis, normalised, row_normalised
 
 
 def feature_directions(data: Data, rank: int = 32, hops: int = 0, centre_first: bool = False) -> Tensor:
@@ -99,7 +97,7 @@ class Informed:
 
     def attach(self, linear_layers: list[list[nn.Module]], task: Task) -> StepContext:
         if self.strength == 0:
-            return lambda step: nullcontext()
+            return nullcontext
         shape = self.rank, self.hops, self.centre_first
         U = task.graph.cached(("directions", *shape), lambda: _directions(task.graph, *shape))
 

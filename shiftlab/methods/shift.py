@@ -15,10 +15,8 @@ from typing import Any, Literal
 from torch import Tensor, nn
 
 from shiftlab._utils import Count, NonNegative, Positive, ShiftlabError, require
-from shiftlab.nn import Task
+from shiftlab.nn import Prefix, Task, input_axis
 from shiftlab.nn.matrices import seen_features
-from shiftlab.nn.model import input_axis
-from shiftlab.nn.settings import Prefix
 
 StepContext = Callable[[int], AbstractContextManager[Any]]
 """Gives the context in which training step number 0, 1, 2, ... runs."""
@@ -116,7 +114,7 @@ class Shift:
         if self.move != "both":
             for layer in maps:
                 layer.register_forward_hook(partial(_move_features if self.move == "features" else _move_plane, self.s))
-            return lambda step: nullcontext()
+            return nullcontext
         z = float(seen_features(task.graph.features, task.train.nodes.cpu().numpy()).mean())
 
         @contextmanager

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from shiftlab.nn.matrices import adjacency_matrix, feature_matrix, weighted_adjacency
+from shiftlab.nn.matrices import Array, adjacency_matrix, feature_matrix, weighted_adjacency
 from shiftlab.nn.ops import Sparse
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ def normalised(matrix: sp.csr_array, left: float = 0.5, right: float = 0.5) -> s
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def row_normalised(features: sp.csr_array | np.ndarray, power: int = 1) -> sp.csr_array | np.ndarray:
+def row_normalised(features: Array, power: int = 1) -> Array:
     """Each row divided by its L1 norm, or with `power=2` its L2 norm. Empty rows stay empty."""
     sums = (abs(features) ** power).sum(axis=1, dtype=np.float64) ** (1 / power)
     return sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ features
@@ -42,7 +42,7 @@ class Graph:
 
     def __init__(
         self,
-        features: sp.csr_array | np.ndarray,
+        features: Array,
         adjacency: sp.csr_array,
         device: torch.device,
         dtype: torch.dtype = torch.float32,
@@ -57,7 +57,7 @@ class Graph:
         self._unrolled: dict[Hashable, tuple[Sparse | Tensor, list[Sparse]]] = {}
 
     @classmethod
-    def of(cls, data: Data, x: sp.csr_array | np.ndarray, device: torch.device) -> Graph:
+    def of(cls, data: Data, x: Array, device: torch.device) -> Graph:
         """The edges of `data`, with the features `x`."""
         source = Data(edge_index=data.edge_index, edge_weight=data.edge_weight, edge_attr=data.edge_attr)
         if (ids := getattr(data, "node_ids", None)) is not None and len(ids) == x.shape[0]:
@@ -79,7 +79,7 @@ class Graph:
         """Move a SciPy matrix to this graph's device."""
         return Sparse.from_scipy(matrix, self.device, self.dtype)
 
-    def _place(self, matrix: sp.csr_array | np.ndarray) -> Sparse | Tensor:
+    def _place(self, matrix: Array) -> Sparse | Tensor:
         if isinstance(matrix, np.ndarray):
             return torch.from_numpy(matrix).to(self.device, self.dtype)
         return self.sparse(matrix)
@@ -113,7 +113,7 @@ class Graph:
         """(D+I)^-1 (A+I), the mean over a node and its neighbours."""
         return self.cached("R", lambda: self.sparse(normalised(self.looped, 1, 0)))
 
-    def with_features(self, features: sp.csr_array | np.ndarray) -> Graph:
+    def with_features(self, features: Array) -> Graph:
         return Graph(features, self.adjacency, self.device, self.dtype, self.source)
 
     def with_adjacency(self, adjacency: sp.csr_array) -> Graph:

@@ -1,18 +1,24 @@
-"""From the tensors of a PyG `Data` object to checked NumPy and SciPy arrays."""
+"""From a PyG `Data` object, in any of its usual forms, to checked NumPy and SciPy arrays."""
+
+import copy
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.utils import to_edge_index
 
 from shiftlab._utils import ShiftlabError
+from shiftlab.nn.ops import csr_tensor
 
+Array: TypeAlias = sp.csr_array | np.ndarray  # a matrix in host memory
 _CONTINUOUS = "These models predict classes: group a continuous target into a few ranges."
 _SPARSE_BELOW = 0.25  # above this share of non-zero features, a dense product is the faster one
 
 
-def feature_matrix(x: Tensor | None) -> sp.csr_array | np.ndarray:
+def feature_matrix(x: Tensor | None) -> Array:
     """The features as CSR if they are stored sparsely or are mostly zero, and as a dense array otherwise."""
     if not isinstance(x, Tensor) or x.dim() != 2 or 0 in x.shape:
         raise ShiftlabError("data.x must be a tensor with one row a node and at least one column.")
@@ -33,7 +39,16 @@ def feature_matrix(x: Tensor | None) -> sp.csr_array | np.ndarray:
     return matrix
 
 
-def is_identity(x: sp.csr_array | np.ndarray) -> bool:
+def as_tensor(x: Array) -> Tensor:
+    """The reverse of `feature_matrix`."""
+    if isinstance(x, np.ndarray):
+        return torch.from_numpy(x)
+    x.sort_indices()
+    starts, columns = torch.from_numpy(x.indptr).long(), torch.from_numpy(x.indices).long()
+    return csr_tensor(starts, columns, torch.from_numpy(x.data), x.shape)
+
+
+def is_identity(x: Array) -> bool:
     """Whether each node has only an indicator of its own, as in a graph without features."""
     return bool(x.shape[0] == x.shape[1] == (x != 0).sum() == (x.diagonal() == 1).sum())
 
@@ -79,9 +94,7 @@ def weighted_adjacency(edge_index: Tensor, edge_weight: Tensor | None, num_nodes
         )
     adjacency, (i, j) = adjacency_matrix(edge_index, num_nodes), edge_index.cpu().long().numpy()
     if tuple(edge_weight.shape) not in ((len(i),), (len(i), 1)):
-        raise ShiftlabError(
-            f"edge_weight has shape {list(edge_weight.shape)}; it needs one for each of {len(i)} edges."
-        )
+        raise ShiftlabError(f"edge_weight has shape {[*edge_weight.shape]}; it needs one for each of {len(i)} edges.")
     weights = edge_weight.detach().cpu().float().numpy().ravel()
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
         raise ShiftlabError(
@@ -149,6 +162,24 @@ def _whole_numbers(values: Tensor, name: str, remedy: str = "") -> np.ndarray:
     return values.long().numpy()
 
 
-def seen_features(features: sp.csr_array | np.ndarray, nodes: np.ndarray) -> np.ndarray:
+def seen_features(features: Array, nodes: np.ndarray) -> np.ndarray:
     """For each feature, whether it is non-zero in at least one of `nodes`."""
     return (features[nodes] != 0).sum(axis=0) > 0
+
+
+def completed(data: Data) -> Data:
+    """`data` if it has `x` and `edge_index`, or else a copy that has: an indicator a node, and the edges of `adj_t`."""
+    if not isinstance(data, Data):
+        raise ShiftlabError(f"Expected a PyG Data object, as load and read_graph give, not {type(data).__name__}.")
+    if data.x is not None and data.edge_index is not None:
+        return data
+    data, size = copy.copy(data), data.y if data.x is None else data.x
+    if data.edge_index is None and isinstance(adj_t := getattr(data, "adj_t", None), Tensor):
+        ends, weights = to_edge_index(adj_t.to_sparse() if adj_t.layout == torch.strided else adj_t)
+        data.edge_index, data.num_nodes = ends.flip(0), len(adj_t)
+        if (weights != 1).any():
+            data.edge_weight = weights
+        del data.adj_t
+    if data.x is None and (n := len(size) if isinstance(size, Tensor) and size.dim() else data.num_nodes):
+        data.x, data.feature_names = as_tensor(sp.eye_array(n, dtype=np.float32, format="csr")), []
+    return data

@@ -1,6 +1,7 @@
-"""What the training loop asks of a model."""
+"""What the training loop asks of a model, and the layers that all models share."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from typing import Any
 
 import torch
@@ -10,9 +11,53 @@ from torch_geometric.nn import Linear as PyGLinear
 
 from shiftlab._utils import warn
 from shiftlab.nn.graph import Graph, row_normalised
-from shiftlab.nn.layers import Linear
+from shiftlab.nn.ops import Matrix, Pattern, Sparse, dropout, project
 from shiftlab.nn.scaling import Scaling
 from shiftlab.nn.task import Task
+
+
+class Linear(nn.Module):
+    """XW + b for dense or sparse X. W is [in, out], as in the equations: row j belongs to feature j."""
+
+    def __init__(self, in_channels: int, out_channels: int, bias: bool = True, glorot: bool = False) -> None:
+        super().__init__()
+        bound = (6 / (in_channels + out_channels)) ** 0.5 if glorot else in_channels**-0.5
+        self.weight = nn.Parameter(torch.empty(in_channels, out_channels).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
+
+    def forward(self, x: Sparse | Tensor) -> Tensor:
+        projected = project(x, self.weight)
+        return projected if self.bias is None else projected.add_(self.bias)
+
+    def extra_repr(self) -> str:
+        return " → ".join(map(str, self.weight.shape))
+
+
+class Dropout(nn.Module):
+    """Dropout for dense tensors and sparse matrices."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, x: Matrix) -> Matrix:
+        return dropout(x, self.rate, self.training)
+
+    def extra_repr(self) -> str:
+        return str(self.rate)
+
+
+class EdgeScore(nn.Module):
+    """tanh(g·[h_i ‖ h_j] + c) for each edge j → i, computed as a receiver's term plus a sender's term."""
+
+    def __init__(self, width: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.g = nn.Parameter(torch.randn(2, width) * gain * (2 / (2 * width + 1)) ** 0.5)
+        self.c = nn.Parameter(torch.zeros(()))
+
+    def forward(self, h: Tensor, edges: Pattern) -> Tensor:
+        receiver, sender = self.g @ h.T
+        return edges.pair_sums(receiver[: edges.shape[0]] + self.c, sender).tanh_()
 
 
 class Model(nn.Module):
@@ -22,8 +67,9 @@ class Model(nn.Module):
     """
 
     takes_weights = takes_direction = False  # whether `weighted` and `directed` may be set
-    reads_x = True  # False if `preprocess` replaces the features
-    needs_validation = True
+    reads_x = True  # False if `preprocess` replaces the features, which leaves nothing to shift
+    reads_edges = needs_validation = True
+    apart: tuple[tuple[str, ...], dict[str, float]] = (), {}  # patterns of parameters' names, and their own rates
     bound = ""  # why it fits no graph but the one that it was trained on, if so
 
     normalize = False  # these four are set from the run's options
@@ -46,10 +92,8 @@ class Model(nn.Module):
 
     def _preprocess_in_torch(self, x: Tensor) -> Tensor:
         if scaling := self.rescaling:
-            x = x.clone()
-            x[:, scaling.columns] = (x[:, scaling.columns] - x.new_tensor(scaling.centre)) / x.new_tensor(
-                scaling.spread
-            )
+            x, at = x.clone(), scaling.columns
+            x[:, at] = (x[:, at] - x.new_tensor(scaling.centre)) / x.new_tensor(scaling.spread)
         sums = x.abs().sum(dim=1, keepdim=True)
         return x / sums.where(sums > 0, 1) if self.normalize else x
 
@@ -73,7 +117,10 @@ class Model(nn.Module):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """Adam's groups. One that sets no `lr` or `weight_decay` gets the run's."""
-        return [{"params": params}] if (params := list(self.parameters())) else []
+        names, rates = self.apart
+        special = dict.fromkeys(p for name in names for key, p in self.named_parameters() if fnmatch(key, name))
+        usual = [p for p in self.parameters() if p not in special]
+        return [{"params": params, **own} for params, own in ((usual, {}), (list(special), rates)) if params]
 
     def stages(self, task: Task) -> Iterator[None]:
         """Yield once for each round of training.
@@ -82,13 +129,9 @@ class Model(nn.Module):
         """
         yield
 
-    def linear_maps(self) -> list[Linear]:
-        """The linear maps in the order they were created. The first is the one that receives X."""
-        return [module for module in self.modules() if isinstance(module, Linear)]
-
     def linear_layers(self, graph: Graph) -> list[list[nn.Module]]:
-        """What a shift can act on: first the maps that receive X, then each later map alone."""
-        return [[layer] for layer in self.linear_maps()]
+        """What a shift can act on: first the maps that receive X, then each later map alone, in order of creation."""
+        return [[module] for module in self.modules() if isinstance(module, Linear)]
 
 
 class Stepwise(Model):

@@ -63,7 +63,7 @@ class Pattern:
 
     def pair_sums(self, u: Tensor, v: Tensor) -> Tensor:
         """u_i + v_j for each entry (i, j)."""
-        return _AtRows.apply(u, self).add_(v.contiguous().index_select(0, self.columns))
+        return _Rows.apply(u, self, True).add_(v.contiguous().index_select(0, self.columns))
 
     def pair_dots(self, a: Tensor, b: Tensor) -> Tensor:
         """The dot product a_i·b_j for each entry (i, j)."""
@@ -107,14 +107,14 @@ class Sparse:
         return self._transposed(self.values) if self.values.requires_grad else self._constant_transpose
 
     def row_sums(self) -> Tensor:
-        return _RowSums.apply(self.values, self.pattern)
+        return _Rows.apply(self.values, self.pattern, False)
 
     def scaled_product(self, left: Tensor, right: Tensor, dense: Tensor) -> Tensor:
         """diag(left) · matrix · diag(right) · dense. It scales the entries or the dense rows, whichever are fewer."""
         if 2 * len(self.values) > dense.numel():
             return left[:, None] * (self @ (right[:, None] * dense))
         at = self.pattern
-        return self.with_values(self.values * _AtRows.apply(left, at) * right.index_select(0, at.columns)) @ dense
+        return self.with_values(self.values * _Rows.apply(left, at, True) * right.index_select(0, at.columns)) @ dense
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
@@ -210,26 +210,17 @@ class _Product(torch.autograd.Function):
         )
 
 
-class _RowSums(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, values: Tensor, pattern: Pattern) -> Tensor:
-        ctx.pattern = pattern
-        return _reduce_rows(pattern, values, "sum")
+class _Rows(torch.autograd.Function):
+    """Sums the entries of each row or, with `spread`, hands each its row's value. Either is the other's gradient."""
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return grad.contiguous().index_select(0, ctx.pattern.rows), None
-
-
-class _AtRows(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, u: Tensor, pattern: Pattern) -> Tensor:
-        ctx.pattern = pattern
-        return u.contiguous().index_select(0, pattern.rows)
+    def forward(ctx: Any, x: Tensor, pattern: Pattern, spread: bool) -> Tensor:
+        ctx.pattern, ctx.spread, x = pattern, spread, x.contiguous()
+        return x.index_select(0, pattern.rows) if spread else _reduce_rows(pattern, x, "sum")
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return _reduce_rows(ctx.pattern, grad.contiguous(), "sum"), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return _Rows.apply(grad, ctx.pattern, not ctx.spread), None, None
 
 
 class _PairDots(torch.autograd.Function):

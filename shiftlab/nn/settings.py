@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from shiftlab._utils import ShiftlabError
-from shiftlab._utils.options import Count, NonNegative, Positive, option_names
+from shiftlab._utils.options import Count, NonNegative, Positive, options_of
 from shiftlab.nn.model import Model
 
 
@@ -95,7 +95,7 @@ def read_space(given: Mapping[str, Any]) -> Space:
 
 @dataclass(frozen=True)
 class Method:
-    """`defaults` override those of the class and of the schedule. `shiftable`: it starts with a linear map of X."""
+    """`defaults` override those of the class and of the schedule."""
 
     model: Callable[..., Model]
     title: str
@@ -104,9 +104,11 @@ class Method:
     cost: str
     defaults: dict[str, Any] = field(default_factory=dict)
     space: Space = field(default_factory=lambda: COMMON)
-    shiftable: bool = True
     approximation: bool = False
-    uses_graph: bool = True
+
+    @property
+    def shiftable(self) -> bool:
+        return getattr(self.model, "reads_x", True)
 
 
 @dataclass(frozen=True)
@@ -120,13 +122,15 @@ class Prefix:
     graph_free: dict[str, Any] = field(default_factory=dict)
 
     def defaults_on(self, method: Method) -> dict[str, Any]:
-        return _unclaimed(self.defaults | ({} if method.uses_graph else self.graph_free), method)
+        return _unclaimed(
+            self.defaults | ({} if getattr(method.model, "reads_edges", True) else self.graph_free), method
+        )
 
     def space_on(self, method: Method) -> Space:
-        space = {name: v for name, v in self.space.items() if method.uses_graph or name not in self.graph_free}
-        return _unclaimed(space, method)
+        fixed = self.defaults_on(method).keys() & self.graph_free.keys()
+        return _unclaimed({name: values for name, values in self.space.items() if name not in fixed}, method)
 
 
 def _unclaimed(settings: dict[str, Any], method: Method) -> dict[str, Any]:
     """An option that a registered model shares with a prefix is the model's."""
-    return {name: value for name, value in settings.items() if name not in option_names(method.model)}
+    return {name: value for name, value in settings.items() if name not in options_of(method.model)}

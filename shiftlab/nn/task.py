@@ -47,13 +47,7 @@ def average_precision(logits: Tensor, y: Tensor) -> Tensor:
     return (y * y.cumsum(dim=0)[flagged - 1] / flagged).sum() / y.sum()
 
 
-METRICS = {
-    "accuracy": accuracy,
-    "balanced-accuracy": balanced_accuracy,
-    "macro-f1": macro_f1,
-    "roc-auc": roc_auc,
-    "average-precision": average_precision,
-}
+METRICS = {f.__name__.replace("_", "-"): f for f in (accuracy, balanced_accuracy, macro_f1, roc_auc, average_precision)}
 RANKINGS = {"roc-auc": "ROC-AUC", "average-precision": "Average precision"}  # the metrics for two classes
 
 

@@ -8,18 +8,4 @@ from shiftlab.plots._layout import layout, piece
 from shiftlab.plots._results import correlation_map, curves, dots, facets, grid
 from shiftlab.plots._theme import PALETTE, THEME, legend, panels, style
 
-__all__ = [
-    "PALETTE",
-    "THEME",
-    "correlation_map",
-    "curves",
-    "dots",
-    "facets",
-    "graph",
-    "grid",
-    "layout",
-    "legend",
-    "panels",
-    "piece",
-    "style",
-]
+__all__ = [name for name in dir() if not name.startswith("_")]

@@ -114,9 +114,8 @@ def graph(
     _draw_pointers(ax, points, diameters, point, keys)
 
     if not axes:
-        pad = (
-            diameters.max() * (1.2 if (edges[0] == edges[1]).any() else 0.65) + (4 if point is None else 9)
-        ) / stretch
+        reach = 1.2 if (edges[0] == edges[1]).any() else 0.65  # a loop stands out further than a ring
+        pad = (diameters.max() * reach + (4 if point is None else 9)) / stretch
         low, high = points.min(axis=0) - pad, points.max(axis=0) + pad
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         ax.set_anchor("N" if title or len(ax.figure.axes) > 1 else "C")  # titles line up, and stay on the figure
@@ -341,9 +340,8 @@ class _Strokes:
 
     def _label(self, ax: Axes, points: np.ndarray, bends: np.ndarray, labels: Any) -> None:
         ends = [(int(a), int(b)) for a, b in self.edges.T]
-        texts = (
-            labels if isinstance(labels, Mapping) else dict(zip(ends, self._values("edge_labels", labels), strict=True))
-        )
+        if not isinstance(texts := labels, Mapping):
+            texts = dict(zip(ends, self._values("edge_labels", labels), strict=True))
         backing = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0}
         for (a, b), bend in zip(ends, bends, strict=True):
             if a != b and texts.get((a, b), "") != "":

@@ -16,13 +16,9 @@ from shiftlab.analysis import estimate, labelled
 from shiftlab.plots._theme import BLANK, DIVERGING, PALETTE, SEQUENTIAL, array, legend, literal, panels, style, styles
 
 _Band = Literal["sd", "interval", "none"]
+_BANDS = {"sd": "sd", "interval": lambda runs: (estimate(runs).low, estimate(runs).high), "none": None}
 _MOST_MARKERS = 25
 _MOST_NUMBERS = 12  # rows or columns of a matrix
-
-
-def _interval(values: Any) -> tuple[float, float]:
-    runs = estimate(values)
-    return runs.low, runs.high
 
 
 def _labels(table: pd.DataFrame, by: str, order: Sequence[Any] | None = None) -> list[Any]:
@@ -53,7 +49,7 @@ def curves(
         sns.lineplot(
             x=runs[x].to_numpy(),
             y=scale * runs[y].to_numpy(dtype=float),
-            errorbar={"sd": "sd", "interval": _interval, "none": None}[band],
+            errorbar=_BANDS[band],
             err_kws={"alpha": 0.15, "linewidth": 0},
             label=literal(label),
             legend=False,

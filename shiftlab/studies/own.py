@@ -15,19 +15,18 @@ import pandas as pd
 from torch_geometric.data import Data
 
 from shiftlab import registry
-from shiftlab._utils import Count, Natural, ShiftlabError, require, unknown, warn
+from shiftlab._utils import Count, Natural, ShiftlabError, refuse_unknown, require, warn
 from shiftlab.data import splits
 from shiftlab.data.catalogue import load
 from shiftlab.data.splits import Split
-from shiftlab.nn.user import Factory
+from shiftlab.nn import Factory
 from shiftlab.studies.definitions.catalogue import records_in
 from shiftlab.studies.engine import runner, store, workers
 from shiftlab.studies.engine.grid import Cell, Own, Setup, Tuning
 from shiftlab.studies.engine.own_code import code_hash
 from shiftlab.studies.engine.provenance import contents_hash, digest, jsonable
-from shiftlab.training.comparison import Contenders, contenders
-from shiftlab.training.prepared import prepare
-from shiftlab.training.tuning import space_of
+from shiftlab.training import prepare
+from shiftlab.training.comparison import Contenders, contenders, space_of
 
 
 class Study:
@@ -62,8 +61,7 @@ class Study:
             raise ShiftlabError("A study needs at least one graph.")
         self.name, self._plans, self._graphs = name, contenders(models, options), dict(graphs)
         self._split, self._seeds, self._trials, self._spaces = split, seeds, trials, dict(spaces or {})
-        for label in self._spaces.keys() - self._plans.keys():
-            raise unknown("model in spaces:", label, self._plans)
+        refuse_unknown("model in spaces:", self._plans, *self._spaces)
 
     def run(
         self,

@@ -5,10 +5,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from shiftlab.data.features import class_names
 from shiftlab.data.splits import Split
-from shiftlab.nn import Model
-from shiftlab.nn.scaling import Scaling
-from shiftlab.nn.task import for_rare_classes
-from shiftlab.nn.user import UserModel
+from shiftlab.nn import Model, Scaling, UserModel, for_rare_classes
 from shiftlab.training.prepared import Prepared
 from shiftlab.training.recipe import Recipe
 
@@ -84,9 +81,7 @@ def after(recipe: Recipe, prepared: Prepared, split: Split, answers: Tensor) -> 
 
 def _matrices(recipe: Recipe) -> list[Tensor]:
     weights = recipe.model.parameters() if isinstance(recipe.model, nn.Module) else ()
-    return [
-        weight for weight in weights if not nn.parameter.is_lazy(weight) and weight.requires_grad and weight.dim() > 1
-    ]
+    return [w for w in weights if not nn.parameter.is_lazy(w) and w.requires_grad and w.dim() > 1]
 
 
 def _some(names: list[str]) -> str:

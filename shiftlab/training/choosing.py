@@ -92,10 +92,8 @@ def choose(recipe: Recipe, prepared: Prepared, train: Train, give_up: GiveUp | N
     """
     contest = Contest(train, give_up)
     if recipe.model is Auto:
-        listed = candidates(prepared.graph).items()
-        contest.enter_all(
-            {name: (suited(name, c.options, recipe, prepared), c) for name, c in listed}, prepared, progress
-        )
+        field = {name: (suited(name, c.options, recipe, prepared), c) for name, c in candidates(prepared.graph).items()}
+        contest.enter_all(field, prepared, progress)
         return contest.result()
     parts: list[Any] = [recipe.shift, recipe.model]
     for part, options in zip(parts, (vars(recipe.shift) if recipe.shift else {}, recipe.model_options), strict=True):

@@ -1,6 +1,7 @@
-"""Several models on the same splits and seeds."""
+"""Many runs in this process: `tune` compares one model's settings, and `compare` several models."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -11,13 +12,89 @@ from torch_geometric.data import Data
 from tqdm import tqdm
 
 from shiftlab import registry
-from shiftlab._utils import Count, Natural, Seed, ShiftlabError, require
+from shiftlab._utils import Count, Diverged, Natural, Seed, ShiftlabError, require
 from shiftlab.data import splits
 from shiftlab.data.splits import Split
-from shiftlab.training.loop import fit
+from shiftlab.nn import Range, Space, read_space
+from shiftlab.training.loop import fit, train
 from shiftlab.training.prepared import Prepared, prepare
 from shiftlab.training.recipe import Recipe
-from shiftlab.training.tuning import space_of, tune
+from shiftlab.training.search import Driver, Pruner, Step, Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The result of `tune`. It holds no test score.
+
+    `options` are the chosen ones, with any that you fixed, ready for `fit`; `val` is their trial's validation score.
+    `trials` has one row a trial: `trial`, `status` (ok, pruned or diverged), `val`, a finalist's `rescored` mean, and
+    the options that it tried.
+    """
+
+    options: dict[str, Any]
+    val: float
+    trials: pd.DataFrame = field(repr=False)
+
+
+def tune(
+    model: str,
+    data: Data | Prepared,
+    split: Split | str | None = None,
+    trials: int = 50,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+    progress: bool = False,
+    space: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Search:
+    """Search a model's options on the validation nodes. Trial 0 is the defaults, and `options` are held fixed.
+
+    Each trial is a run with `seed`, and is pruned if it lags. The four best are run with the next three seeds too, on
+    further splits if `split` names a random kind, and the best mean is chosen. `space`, written as for `register`,
+    replaces the model's own.
+    """
+    require("trials", trials, Count)
+    require("seed", seed, Seed)
+    searched, prepared = space_of(model, options, space), prepare(data, device)
+
+    def run(step: Step) -> Trial:
+        recipe, pruner = Recipe.of(model, options | step.proposed), Pruner(step.earlier or ())
+        try:
+            val = train(recipe, prepared, split, (seed + step.offset) % 2**32, None, pruner).val
+        except Diverged:
+            return Trial(step.proposed, "diverged")
+        return Trial(step.proposed, pruner.status, val, pruner.curve)
+
+    driver = Driver(searched, seed=seed)
+    history: list[Trial] = []
+    for _ in tqdm(range(trials), desc=model, unit="trial", leave=False, disable=None if progress else True):
+        history.append(run(driver.next_trial(history)))
+    if not (means := driver.means(history, lambda step: run(step).val)):
+        raise Diverged(f"Every trial of {model} diverged. Lower the range of lr, or rescale the features.")
+    chosen, defaults = history[next(iter(means))], Recipe.of(model, options).options
+    rows = [
+        {"trial": k, "status": t.status, "val": None if t.status == "diverged" else t.val, "rescored": means.get(k)}
+        | {name: t.proposed.get(name, defaults.get(name)) for name in searched}
+        for k, t in enumerate(history)
+    ]
+    tried = {name: defaults[name] for name in searched if name in defaults} | chosen.proposed
+    return Search(options | tried, chosen.val, pd.DataFrame(rows))
+
+
+def space_of(model: str, fixed: Mapping[str, Any], given: Mapping[str, Any] | None = None) -> Space:
+    """What a search varies: the `given` space or the model's own, less the `fixed` options. Its ends are checked."""
+    if not isinstance(model, str):
+        raise ShiftlabError("A search builds its model afresh for each trial, so it needs a name. See register.")
+    whole = registry.search_space(model) if given is None else read_space(given)
+    if not whole and given is None:
+        raise ShiftlabError(f"{model} has no options to tune. Tune the model that it keeps.")
+    if not (space := {name: values for name, values in whole.items() if name not in fixed}):
+        raise ShiftlabError(f"There is nothing to tune for {model}: every option of its space is fixed.")
+    for name, values in space.items():
+        for value in (values.low, values.high) if isinstance(values, Range) else values:
+            Recipe.of(model, {**fixed, name: value})
+    return space
+
 
 Contenders = str | Iterable[str] | Mapping[str, str | tuple[str, Mapping[str, Any]]]
 

@@ -19,12 +19,8 @@ from torch_geometric.data import Data
 from shiftlab._utils import Diverged, Seed, ShiftlabError, require
 from shiftlab.data.splits import Split
 from shiftlab.methods.shift import StepContext
-from shiftlab.nn import Labelled, Task
-from shiftlab.nn.adam import Adam
+from shiftlab.nn import Adam, Labelled, Model, Schedule, Stepwise, Task, UserModel, device_of, move
 from shiftlab.nn.matrices import labels
-from shiftlab.nn.model import Model, Stepwise, device_of, move
-from shiftlab.nn.settings import Schedule
-from shiftlab.nn.user import UserModel
 from shiftlab.training import cautions
 from shiftlab.training.choosing import GiveUp, choose
 from shiftlab.training.prepared import Prepared, prepare, seeded
@@ -83,7 +79,8 @@ def _descend(
             if math.isnan(score) and len(task.val.y):
                 raise Diverged(f"Training diverged at epoch {epoch}. Lower lr, or rescale the features.")
             if not scores or score > scores[chosen - 1] or schedule.select == "last":
-                chosen, state = epoch, {name: _copy(value) for name, value in model.state_dict().items()}
+                chosen = epoch
+                state = {name: v.clone() if isinstance(v, Tensor) else v for name, v in model.state_dict().items()}
             scores.append(score)
             seconds.append(time.perf_counter() - start)
             given_up = give_up is not None and give_up(epoch, scores[chosen - 1])
@@ -94,10 +91,6 @@ def _descend(
             break
     history = {"loss": torch.stack(losses).cpu().numpy(), "val": scores, "seconds": seconds}
     return chosen, pd.DataFrame({"epoch": range(1, len(scores) + 1), **history})
-
-
-def _copy(value: Any) -> Any:
-    return value.clone() if isinstance(value, Tensor) else value
 
 
 def train(
@@ -112,9 +105,8 @@ def train(
     """`fit`, for checked inputs. Training ends early once `give_up(epoch, best validation score)` is true."""
     start, nodes = time.perf_counter(), prepared.split(split, seed, getattr(recipe.model, "needs_validation", True))
     prepared.check(nodes, metric := recipe.schedule.metric or prepared.metric)
-    if run := choose(
-        recipe, prepared, lambda one, stop: train(one, prepared, nodes, seed, None, stop), give_up, progress
-    ):
+    run = choose(recipe, prepared, lambda one, stop: train(one, prepared, nodes, seed, None, stop), give_up, progress)
+    if run:
         return replace(train(run._recipe, prepared, nodes, seed, callback), _tried=run._tried) if callback else run
 
     with seeded(seed, prepared.graph.device), _within_memory():
@@ -122,9 +114,7 @@ def train(
         cautions.unread(recipe, network, prepared)
         network.observe(prepared.graph, nodes.train, prepared.y[nodes.train])
         task = prepared.task(network.preprocess(prepared.graph), nodes, metric, bool(recipe.schedule.class_weight))
-        spaces = (
-            recipe.shift.attach(network.linear_layers(task.graph), task) if recipe.shift else lambda _: nullcontext()
-        )
+        spaces = recipe.shift.attach(network.linear_layers(task.graph), task) if recipe.shift else nullcontext
         shown = network.module if isinstance(network, UserModel) else network
         after_step = (lambda epoch: callback(epoch, shown)) if callback else lambda _: None
         epoch, history = _descend(network, task, recipe.schedule, spaces, after_step, give_up)

@@ -7,11 +7,9 @@ import pandas as pd
 from torch import Tensor
 from torch_geometric.data import Data
 
-from shiftlab._utils import ShiftlabError
-from shiftlab._utils.files import as_text, replacing
+from shiftlab._utils import ShiftlabError, as_text, replacing
 from shiftlab.data.features import class_names, node_ids
-from shiftlab.data.forms import completed
-from shiftlab.nn.matrices import known_labels
+from shiftlab.nn.matrices import completed, known_labels
 from shiftlab.training.loop import Run
 from shiftlab.training.saving import SavedModel, why_bound
 

@@ -9,15 +9,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from shiftlab._utils import ShiftlabError, unknown, warn
+from shiftlab._utils import ShiftlabError, refuse_unknown, warn
 from shiftlab.data import splits
 from shiftlab.data.features import scaling_of
-from shiftlab.data.forms import completed
 from shiftlab.data.splits import Split
-from shiftlab.nn import Graph
-from shiftlab.nn.matrices import feature_matrix, labels, one_way_edges
-from shiftlab.nn.scaling import Scaling
-from shiftlab.nn.task import METRICS, RANKINGS, Labelled, Task, balanced
+from shiftlab.nn import METRICS, RANKINGS, Graph, Labelled, Scaling, Task, balanced
+from shiftlab.nn.matrices import completed, feature_matrix, labels, one_way_edges
 
 
 class _Unscored(Split):
@@ -133,8 +130,7 @@ def prepare(data: Data | Prepared, device: str | torch.device = "auto") -> Prepa
     data._told = set()
     graph = Graph.of(data, feature_matrix(data.x), resolve_device(device))
     y, metric = labels(data), getattr(data, "metric", "accuracy")
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
+    refuse_unknown("metric", METRICS, metric)
     if len(values := y[y >= 0].unique()) == y.max() + 1:
         return Prepared(data, graph, y, metric)
     return Prepared(data, graph, torch.where(y < 0, y, torch.searchsorted(values, y)), metric, values)

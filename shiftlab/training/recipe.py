@@ -9,14 +9,10 @@ from torch import nn
 
 from shiftlab import registry
 from shiftlab._utils import ShiftlabError
-from shiftlab._utils.options import default_options, distribute, option_names
+from shiftlab._utils.options import default_options, distribute, options_of
 from shiftlab.methods.informed import Informed
 from shiftlab.methods.shift import Shift
-from shiftlab.nn import Graph
-from shiftlab.nn.model import Model, move
-from shiftlab.nn.scaling import Scaling
-from shiftlab.nn.settings import Method, Schedule
-from shiftlab.nn.user import Factory, as_model
+from shiftlab.nn import Factory, Graph, Method, Model, Scaling, Schedule, as_model, move
 
 _ABILITIES = {"weighted": ("takes_weights", "edge weights"), "directed": ("takes_direction", "the edges' direction")}
 
@@ -24,10 +20,6 @@ _ABILITIES = {"weighted": ("takes_weights", "edge weights"), "directed": ("takes
 def takes(model: object, option: str) -> bool:
     """Whether a model, or its class, can be `weighted` or `directed`."""
     return getattr(model, _ABILITIES[option][0], False)
-
-
-def takers(option: str) -> list[str]:
-    return [name for name, method in registry.BUILT_IN.items() if takes(method.model, option)]
 
 
 @dataclass(frozen=True)
@@ -54,7 +46,7 @@ class Recipe:
         given = method.defaults | (prefix.defaults_on(method) if prefix else {}) | options
         schedule, own, *shift = distribute(given, model, Schedule, method.model, *([prefix.shift] if prefix else []))
         own = {name: v for name, v in default_options(method.model).items() if not hasattr(Schedule, name)} | own
-        if "directed" in option_names(method.model) or getattr(method.model, "takes_any", False):
+        if "directed" in options_of(method.model) or getattr(method.model, "takes_any", False):
             own |= {} if given.get("directed") is None else {"directed": given["directed"]}  # it shapes the model too
         shifts = prefix.shift(**shift[0]) if prefix else None
         recipe = cls(method.model, own, Schedule(**schedule), shifts, model.lower(), options)
@@ -65,10 +57,9 @@ class Recipe:
     def _check(self, model: object) -> None:
         for option, (_, what) in _ABILITIES.items():
             if getattr(self.schedule, option) and not takes(model, option) and option not in self.model_options:
-                raise ShiftlabError(
-                    f"{self.name} cannot use {what}. Train it with {option}=False, or choose from: "
-                    f"{', '.join(takers(option))}."
-                )
+                able = ", ".join(name for name, method in registry.BUILT_IN.items() if takes(method.model, option))
+                remedy = f"Train it with {option}=False, or choose from: {able}."
+                raise ShiftlabError(f"{self.name} cannot use {what}. {remedy}")
 
     def using(self, options: dict[str, Any]) -> "Recipe":
         """With other values for options of its shift, or else of its model."""

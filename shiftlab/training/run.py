@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from shiftlab.data.splits import Split
-from shiftlab.nn import Graph, Task
-from shiftlab.nn.model import Model, device_of, move
+from shiftlab.nn import Model, Task, device_of, move
 from shiftlab.training import saving
 from shiftlab.training.prepared import Prepared
 from shiftlab.training.recipe import Recipe
@@ -55,10 +54,6 @@ class Run:
         return self._tried[["model", "val", "seconds"]]
 
     @property
-    def _graph(self) -> Graph:
-        return self._task.graph
-
-    @property
     def classes(self) -> list[int]:
         """The label that each column of `logits` stands for: 0, 1, 2 and so on, unless the labels have gaps."""
         return self._prepared.class_values
@@ -66,14 +61,14 @@ class Run:
     def logits(self) -> Tensor:
         """The model's output [nodes, classes], on the CPU."""
         with self._inspected() as model:
-            return model.logits(self._graph).cpu()
+            return model.logits(self._task.graph).cpu()
 
     @contextmanager
     def _inspected(self) -> Iterator[Model]:
         """The model beside its graph, without dropout or gradients. Afterwards it goes back to where it was."""
         home = device_of(self._model)
         try:
-            move(self._model, self._graph.device)
+            move(self._model, self._task.graph.device)
             with torch.no_grad():
                 yield self._model.eval()
         finally:

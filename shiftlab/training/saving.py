@@ -22,13 +22,9 @@ from torch_geometric.data import Data
 from shiftlab import __version__, registry
 from shiftlab._utils import ShiftlabError, replacing
 from shiftlab.data.features import Vocabulary, class_names
-from shiftlab.data.forms import completed
 from shiftlab.methods.shift import Shift
-from shiftlab.nn import Graph, Task
-from shiftlab.nn.matrices import feature_matrix
-from shiftlab.nn.scaling import Scaling
-from shiftlab.nn.settings import Method
-from shiftlab.nn.user import Factory, UserModel
+from shiftlab.nn import Factory, Graph, Method, Scaling, Task, UserModel
+from shiftlab.nn.matrices import completed, feature_matrix
 from shiftlab.training.prepared import resolve_device, seeded
 from shiftlab.training.recipe import Recipe
 
@@ -65,15 +61,9 @@ class SavedModel:
     def of(cls, run: Any) -> SavedModel:
         """The model of a `Run`, without a file."""
         prepared, model = run._prepared, run._model
-        options = {
-            name: value.item() if isinstance(value, np.generic) else value for name, value in run.options.items()
-        }
-        if (
-            isinstance(model, UserModel)
-            and model.asks
-            and prepared.data.edge_weight is None
-            and prepared.data.edge_attr is None
-        ):
+        options = {name: v.item() if isinstance(v, np.generic) else v for name, v in run.options.items()}
+        bare = prepared.data.edge_weight is None and prepared.data.edge_attr is None
+        if isinstance(model, UserModel) and model.asks and bare:
             options["weighted"] = False  # it is not to be handed a later graph's
         return cls(
             run.kept,

@@ -13,9 +13,10 @@ from typing import Any
 import optuna
 import pandas as pd
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import TPESampler
 from optuna.trial import create_trial
 
-from shiftlab.nn.settings import LogRange, Range, Space, is_number
+from shiftlab.nn import LogRange, Range, Space, is_number
 
 CHECKPOINTS = {25: 6, 50: 3, 100: 2, 200: 2, 400: 2}  # an epoch, and how many leaders a trial is compared with there
 FINALISTS, SEEDS = 4, 4  # the best trials, and the seeds that each is run with before one is chosen
@@ -68,9 +69,7 @@ def propose(space: Space, trials: Sequence[Trial], seed: int = 0, ordered: bool 
     listed = {name: values for name, values in space.items() if not isinstance(values, Range)}
     choices = {name: sorted(v) if ordered and all(map(is_number, v)) else list(v) for name, v in listed.items()}
     distributions = {name: _distribution(space[name], ordered) for name in sorted(space)}
-    sampler = optuna.samplers.TPESampler(
-        n_startup_trials=10 if ordered else 4, seed=(1000 * seed + len(trials)) % 2**32
-    )
+    sampler = TPESampler(n_startup_trials=10 if ordered else 4, seed=(1000 * seed + len(trials)) % 2**32)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     scores = _standings(trials) if ordered else [trial.val for trial in trials]
     for trial, score in zip(trials[1:], scores[1:], strict=True):
@@ -98,11 +97,8 @@ class Pruner:
         return self.status == "pruned"
 
     def _trails(self, epoch: int) -> bool:
-        leaders = self._finished[: CHECKPOINTS[epoch]]
-        then = [
-            dict(zip(CHECKPOINTS, t.curve, strict=False)).get(epoch, t.val) for t in leaders
-        ]  # one may have stopped
-        return self.curve[-1] < min(then)
+        leaders = self._finished[: CHECKPOINTS[epoch]]  # one may have stopped before this epoch
+        return self.curve[-1] < min(dict(zip(CHECKPOINTS, t.curve, strict=False)).get(epoch, t.val) for t in leaders)
 
 
 def finalists(trials: Sequence[Trial]) -> list[int]:

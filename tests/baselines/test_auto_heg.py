@@ -13,9 +13,7 @@ from torch_geometric import nn as pyg
 
 import shiftlab as sl
 from shiftlab.baselines import _hops
-from shiftlab.baselines.auto_heg.candidates import OPERATORS
-from shiftlab.baselines.auto_heg.search import AutoHeG, class_mixing, search, select
-from shiftlab.baselines.auto_heg.supernet import Supernet
+from shiftlab.baselines.auto_heg import OPERATORS, AutoHeG, Supernet, class_mixing, search, select
 from shiftlab.nn.graph import Graph
 
 
@@ -64,7 +62,10 @@ def test_each_operator_is_pygs(name):
 
 @given(st.randoms(use_true_random=False))
 def test_a_one_hot_mixture_is_the_discrete_network(random):
-    data, mixture = awkward(edges=40), randomised(Supernet(9, 3, 4, 16, 0, 0)).requires_grad_(False)
+    data, mixture = (
+        awkward(edges=40),
+        randomised(Supernet(9, 3, hidden=4, dropout=0, input_dropout=0)).requires_grad_(False),
+    )
     discrete, picks = copy.deepcopy(mixture), [[random.choice(names)] for names in mixture.architecture]
     discrete.narrow(picks)
     for choice, (name,) in zip(mixture.choices, picks, strict=True):
@@ -74,7 +75,7 @@ def test_a_one_hot_mixture_is_the_discrete_network(random):
 
 @pytest.mark.parametrize(("name", "mode"), [("concat", "cat"), ("max", "max")])
 def test_merging_is_jumping_knowledge(name, mode):
-    merge, states = Supernet(9, 3, 4, 16, 0, 0).merge.candidates[name], torch.randn(5, 3, 4)
+    merge, states = Supernet(9, 3, hidden=4, dropout=0, input_dropout=0).merge.candidates[name], torch.randn(5, 3, 4)
     torch.testing.assert_close(merge(states), merge.linear(pyg.JumpingKnowledge(mode)(states.unbind(1)).relu()))
 
 
@@ -95,7 +96,7 @@ def test_the_search_prefers_a_real_operator_to_noise(easy):
     task = task_of(easy, sl.split(easy))
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        net = Supernet(90, 3, 16, 16, 0, 0).double()
+        net = Supernet(90, 3, hidden=16, dropout=0, input_dropout=0).double()
         net.narrow([["gin", "gcn"], ["gpr"], ["gpr"], ["use"], ["use"], ["concat"]])
         net.layers[0].candidates["gin"] = Noise()
         search(net, task, 40, 1)

@@ -8,11 +8,8 @@ from hypothesis import strategies as st
 from torch.func import functional_call
 from torch_geometric.nn import FAConv, GATConv, GCNConv
 
-from shiftlab.baselines.fagcn import FAGCN
-from shiftlab.baselines.gat import GAT
-from shiftlab.baselines.gcn import GCN
-from shiftlab.baselines.gcn_plus import GCNPlus
-from shiftlab.baselines.mlp import MLP
+from shiftlab.baselines.backbones import FAGCN, GAT, GCN, MLP
+from shiftlab.baselines.deep import GCNPlus
 from shiftlab.nn.graph import Graph
 
 depths = st.integers(1, 3)

@@ -12,10 +12,7 @@ from sklearn.preprocessing import normalize
 from torch_geometric.transforms import SVDFeatureReduction
 
 import shiftlab as sl
-from shiftlab.baselines.mo_sfl import knee, sparse_code
-from shiftlab.baselines.pca import PCAMLP
-from shiftlab.baselines.sparse_filtering import SparseFilteringMLP, filtered, sparse_filtering
-from shiftlab.baselines.svd import SVDMLP
+from shiftlab.baselines.recoded import PCAMLP, SVDMLP, SparseFilteringMLP, filtered, knee, sparse_code, sparse_filtering
 from shiftlab.nn.graph import Graph
 
 
@@ -63,7 +60,7 @@ def test_filtering_scales_columns_and_then_rows(seed):
 
 def test_filtering_in_blocks_changes_nothing(easy, monkeypatch):
     whole = sparse_filtering(x := sp.csr_array(easy.x.numpy()), 8, 2)
-    monkeypatch.setattr("shiftlab.baselines.sparse_filtering._BLOCK", 64)
+    monkeypatch.setattr("shiftlab.baselines.recoded._BLOCK", 64)
     np.testing.assert_allclose(sparse_filtering(x, 8, 2), whole, atol=1e-3)
 
 

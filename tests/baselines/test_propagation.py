@@ -15,18 +15,9 @@ from torch.func import functional_call
 from torch_geometric import nn as pyg
 
 import shiftlab as sl
-from shiftlab.baselines.acm_gcn import ACMGCN
-from shiftlab.baselines.aero_gnn import AEROGNN
-from shiftlab.baselines.appnp import APPNP
-from shiftlab.baselines.gcnii import GCNII
-from shiftlab.baselines.gin import GIN
-from shiftlab.baselines.gpr_gnn import GPRGNN
-from shiftlab.baselines.h2gcn import H2GCN
-from shiftlab.baselines.jacobiconv import JacobiConv
-from shiftlab.baselines.ortho_gcn import OrthoGCN, orthogonalised
-from shiftlab.baselines.pcnet import PCNet
-from shiftlab.baselines.sgc import SGC
-from shiftlab.baselines.ted_gcn import TEDGCN
+from shiftlab.baselines.deep import AEROGNN, GCNII, OrthoGCN, orthogonalised
+from shiftlab.baselines.ego import ACMGCN, GIN, H2GCN
+from shiftlab.baselines.filters import APPNP, GPRGNN, SGC, TEDGCN, JacobiConv, PCNet
 
 depths = st.integers(1, 3)
 

@@ -17,7 +17,7 @@ from torch_geometric.nn import LabelPropagation, SAGEConv
 
 import shiftlab as sl
 from shiftlab.baselines import auto
-from shiftlab.baselines.sage import SAGE
+from shiftlab.baselines.ego import SAGE
 from shiftlab.baselines.tabular import leaves_of
 from shiftlab.cli import main
 from shiftlab.nn.task import average_precision
@@ -105,7 +105,9 @@ def test_a_node_does_not_see_its_own_label(easy):
     split, changed = sl.split(easy), easy.clone()
     node = split.train[0]
     changed.y[node] = (easy.y[node] + 1) % 3
-    first, second = (sl.fit("trees", data, split, epochs=1, labels=True)._graph.features for data in (easy, changed))
+    first, second = (
+        sl.fit("trees", data, split, epochs=1, labels=True)._task.graph.features for data in (easy, changed)
+    )
     assert (first[node] == second[node]).all() and (first != second).any()
 
 

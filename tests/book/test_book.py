@@ -3,18 +3,19 @@
 import copy
 import json
 import re
+import shutil
 from itertools import pairwise
 from pathlib import Path
 
 import nbformat
 import pytest
 import yaml
+from freshness import changes
 from nbformat.v4 import new_code_cell, new_notebook
 
 from shiftlab._utils.folding import blocks, tags
 from shiftlab.cli import main
-from shiftlab.cli.freshness import changes
-from shiftlab.cli.tidying import tidy
+from shiftlab.cli.figures import tidy
 
 ROOT = Path(__file__).parents[2]
 CHAPTERS = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -117,7 +118,8 @@ def write_chapter(tmp_path, monkeypatch):
     return write
 
 
-def test_only_a_missing_graph_lets_a_chapter_keep_its_outputs(write_chapter, capsys):
+def test_only_a_missing_graph_lets_a_chapter_keep_its_outputs(write_chapter, tmp_path, capsys):
+    shutil.copytree(ROOT / "book/_tools", tmp_path / "book/_tools")
     needy = write_chapter("01-needy", "from shiftlab.data.download import fetch\nfetch('cora')")
     able, before = write_chapter("02-able", "import sys\nprint('noise', file=sys.stderr)\n6 * 7"), needy.read_bytes()
     assert main(["figures", "--update"]) == 0

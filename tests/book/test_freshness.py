@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+import freshness
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from shiftlab.cli import freshness
-from shiftlab.cli.tidying import FINGERPRINT
+from shiftlab.cli.figures import FINGERPRINT
 
 CHAPTERS = sorted(Path(__file__).parents[2].glob("notebooks/*.ipynb"))
 

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -346,7 +345,6 @@ def test_a_site_under_a_sub_path_has_the_lab_and_its_small_version(page, tmp_pat
     (tmp_path / "book/index.md").write_text(
         '# Home\n\n[Go *deep*](lab/index.html#scene=depth&epoch=0)\n\n<div class="lab-small">\n\nA still\n\n</div>'
     )
-    monkeypatch.setattr(sys, "path", [str(ROOT / "book/_tools"), *sys.path])
     assert build_main(["-W", "-q", str(tmp_path), str(tmp_path / "fork")]) == 0
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

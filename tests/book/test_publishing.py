@@ -11,7 +11,7 @@ import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from shiftlab.cli.tidying import tidy
+from shiftlab.cli.figures import tidy
 
 ROOT = Path(__file__).parents[2]
 ADDRESSES = runpy.run_path(str(ROOT / "book/_tools/addresses.py"))

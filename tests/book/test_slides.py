@@ -3,19 +3,17 @@
 import json
 import os
 import shutil
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect, sync_playwright
+from slides import Deck, _slide, build
+from slides_exhibits import DeckError, Notebook
+from slides_preview import PROJECTOR, open_deck, visit_slides
 
 ROOT = Path(__file__).parents[2]
-sys.path.append(str(ROOT / "book/_tools"))
-from slides import Deck, _slide, build  # noqa: E402
-from slides_exhibits import DeckError, Notebook  # noqa: E402
-from slides_preview import PROJECTOR, open_deck, visit_slides  # noqa: E402
 
 DECKS = sorted(ROOT.glob("book/slides/*.md"))
 EXAMPLE = "03-sparse-gradient"

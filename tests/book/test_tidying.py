@@ -8,7 +8,7 @@ import papermill
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from shiftlab.cli.tidying import tidy
+from shiftlab.cli.figures import tidy
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ import torch
 
 import shiftlab as sl
 from shiftlab import cli
-from shiftlab.cli import execution, inputs
+from shiftlab.cli import figures, inputs
 from shiftlab.data.catalogue import BENCHMARKS
 from shiftlab.diagnosis import remedies
-from shiftlab.training.recipe import takers
+from shiftlab.registry import BUILT_IN
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftlab.ShiftlabWarning")
 PARTS = ("train", "val", "test")
@@ -41,7 +41,7 @@ def test_the_commands_run(page, easy, monkeypatch):
     chapters, load = [], inputs.load
     monkeypatch.setattr(remedies, "EPOCHS", 2)
     monkeypatch.setattr(inputs, "load", lambda name: easy if name in BENCHMARKS else load(name))
-    monkeypatch.setattr(execution, "execute", lambda path, *_: chapters.append(path.stem))
+    monkeypatch.setattr(figures, "execute", lambda path, *_: chapters.append(path.stem))
     for line in "".join(blocks(page, "bash")).replace("\\\n", "").splitlines():
         program, *words = shlex.split(line, comments=True)
         assert program == "shiftlab"
@@ -65,6 +65,9 @@ def test_the_python_runs(easy):
 
 def test_the_page_lists_the_weighted_models_and_the_keys_of_a_saved_model():
     saved = torch.load(Path(__file__).parents[1] / "training" / "model-format-1.pt")
-    assert {*takers("weighted"), *saved, *saved["vocabulary"], *saved["scaling"]} <= {
-        *re.findall(r"`([\w-]+)`", PAGES["own-graph"])
-    }
+    assert {
+        *(name for name, method in BUILT_IN.items() if method.model.takes_weights),
+        *saved,
+        *saved["vocabulary"],
+        *saved["scaling"],
+    } <= {*re.findall(r"`([\w-]+)`", PAGES["own-graph"])}

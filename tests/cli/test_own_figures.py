@@ -8,7 +8,7 @@ import torch
 
 import shiftlab as sl
 from shiftlab import cli, notebook
-from shiftlab.cli import execution
+from shiftlab.cli import figures
 from shiftlab.cli.figures import ON_ANY_GRAPH
 from shiftlab.notebook import Chapter
 
@@ -31,7 +31,7 @@ def tables(tmp_path, monkeypatch):
 
 def test_a_chapter_gets_the_graph_that_train_would_use(monkeypatch):
     given = []
-    monkeypatch.setattr(execution, "execute", lambda path, parameters, *_: given.append(parameters["dataset"]))
+    monkeypatch.setattr(figures, "execute", lambda path, parameters, *_: given.append(parameters["dataset"]))
     assert cli.main(["figures", *WORDS]) == 0 and len(given) == len(ON_ANY_GRAPH)
     data, read = Chapter(1, 1).load(given[0]), sl.read_graph("nodes.csv", "edges.csv", "text")
     assert Chapter.title(data) == "your graph" and data.x.layout == torch.strided
@@ -52,7 +52,7 @@ def test_a_chapter_draws_its_figures_for_it(chapter, graph, monkeypatch, capsys)
                 exec(cell.source, names)
                 names |= parameters if "parameters" in cell.metadata.get("tags", ()) else {}
 
-    monkeypatch.setattr(execution, "execute", execute)
+    monkeypatch.setattr(figures, "execute", execute)
     for method in ("slider", "player"):
         monkeypatch.setattr(Chapter, method, lambda self, frames, label, name, data, caption, alt, **_: None)
     monkeypatch.setattr(Chapter, "show", lambda self, figure, name, data, caption, alt: captions.append(caption))

@@ -113,8 +113,8 @@ def test_a_collapse_is_one_line_on_stderr(capsys):
 @pytest.mark.parametrize("package", ["papermill", "ipykernel"])
 def test_figures_names_what_to_install(monkeypatch, capsys, package):
     monkeypatch.setitem(sys.modules, package, None)
-    monkeypatch.delitem(sys.modules, "shiftlab.cli.execution", raising=False)
-    monkeypatch.delattr(cli, "execution", raising=False)
+    monkeypatch.delitem(sys.modules, "shiftlab.cli.figures", raising=False)
+    monkeypatch.delattr(cli, "figures", raising=False)
     assert cli.main(["figures"]) == 2
     assert capsys.readouterr().err == f"shiftlab: figures needs {package}. Run: pip install papermill ipykernel\n"
 

@@ -15,7 +15,7 @@ from torch_geometric.nn import Linear as PyGLinear
 import shiftlab as sl
 from shiftlab.analysis import gradient_history
 from shiftlab.nn.graph import Graph
-from shiftlab.nn.layers import Linear
+from shiftlab.nn.model import Linear
 
 
 def padded(X, W, s):

@@ -7,14 +7,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from shiftlab.data.published import printed_scores
+from shiftlab.data.readers import printed_scores
 from shiftlab.nn.settings import LogRange
 from shiftlab.registry import METHODS, title
 from shiftlab.studies import judge, results
 from shiftlab.studies.definitions import catalogue, es_gnn, shift_gnn
 from shiftlab.studies.definitions.profiles import cell, tuned
-from shiftlab.studies.engine import runner, store, tuning, workers
-from shiftlab.studies.engine.grid import Setup
+from shiftlab.studies.engine import runner, store, workers
+from shiftlab.studies.engine.grid import Cell, Setup
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_the_manual_gives_the_recorded_cost_of_pruning():
     searches = {(c.labels["search"], c.setup.graph): c.tuning for c in catalogue.cells("es-pruning", "book")}
 
     def epochs(search):
-        finals = tuning._finals(search, tuning._finished(search, records))
+        finals = runner._finals(search, runner._finished(search, records))
         runs = [records[key] for key in (*search.keys, *(job.key for job in finals))]
         return sum(json.loads(r["measured"] or "{}").get("epochs", min(1000, int(r["epoch"]) + 100)) for r in runs)
 
@@ -102,7 +102,8 @@ def test_a_search_tries_its_starts_first_and_only_its_trials_are_short(tmp_path)
     setup = Setup("synthetic-words", "dense", "gcn", {"epochs": 4}, {"nodes": 60, "vocabulary": 30})
     space = {"lr": LogRange(1e-3, 0.1), "dropout": (0.0, 0.5)}
     starts = [{"lr": 0.06, "dropout": 0.1, "eps_r": 0.1}, {"lr": 5.0, "dropout": 0.5}]
-    runner.run("search", [tuned(cell(setup, 1), 7, space, starts, epochs=2)], tmp_path, workers.Workers(), "cpu")
+    search = tuned(cell(setup.using(epochs=2), 1), 7, space, starts).tuning
+    runner.run("search", [Cell({"method": "GCN"}, setup, 1, search)], tmp_path, workers.Workers(), "cpu")
 
     *trials, final = store.read(tmp_path).values()
     assert [trial["proposed"] for trial in trials[:3]] == ["", '{"lr":0.06}', '{"dropout":0.5}']
@@ -166,7 +167,7 @@ def test_no_model_collapses_with_its_defaults_or_falls_far_behind_on_cora():
     cora = runs.query("graph == 'cora'").groupby("method")["val"].mean()
     for name, method in METHODS.items():
         if title(name) in cora:
-            reads_both = method.uses_graph and name != "label-propagation"  # the edges and the features
+            reads_both = method.model.reads_edges and name != "label-propagation"  # the edges and the features
             assert cora[title(name)] > cora["GCN" if reads_both else "MLP"] - 0.07, name
     assert cora[["ES-GNN", "Flip-GCN", "Auto-HeG†"]].min() > cora["GCN"] - 0.01
 

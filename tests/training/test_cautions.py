@@ -18,7 +18,7 @@ from torch_geometric.utils import to_torch_csr_tensor
 
 import shiftlab as sl
 from shiftlab.nn.task import METRICS
-from shiftlab.training.recipe import takers
+from shiftlab.registry import BUILT_IN
 
 pytestmark = pytest.mark.filterwarnings("error::shiftlab.ShiftlabWarning", "ignore:.* predicts one class")
 N = 600
@@ -158,7 +158,9 @@ def test_weights_enter_as_in_pyg(weighted):
     torch.testing.assert_close(run.logits(), oracle(weighted.x, weighted.edge_index, weighted.edge_weight))
 
 
-@pytest.mark.parametrize("model", [*takers("weighted"), "shift-gcn", "informed-gcn"])
+@pytest.mark.parametrize(
+    "model", [*(name for name, method in BUILT_IN.items() if method.model.takes_weights), "shift-gcn", "informed-gcn"]
+)
 def test_a_model_that_takes_weights_uses_them(weighted, model):
     def logits(use):
         return sl.fit(model, weighted, epochs=2, weighted=use, device="cpu").logits()

@@ -7,7 +7,7 @@ from scipy import stats
 
 import shiftlab as sl
 from shiftlab.nn.settings import LogRange, Range
-from shiftlab.training import tuning
+from shiftlab.training import comparison
 from shiftlab.training.search import Pruner, Trial, finalists, propose
 
 
@@ -41,7 +41,7 @@ def test_one_lucky_run_does_not_choose_a_setting_that_collapses(easy, monkeypatc
             raise sl.Diverged
         return SimpleNamespace(val=0.9 if recipe.options["hidden"] == 64 else 0.8)
 
-    monkeypatch.setattr(tuning, "train", train)
+    monkeypatch.setattr(comparison, "train", train)
     search = sl.tune("gcn", easy, trials=2, space={"hidden": [8]})
     assert search.options == {"hidden": 8}
     assert search.trials["rescored"].tolist() == pytest.approx([0.9 * 3 / 4, 0.8])
@@ -54,7 +54,9 @@ def test_a_trial_is_given_up_if_it_trails_the_trials_that_ended_best(easy):
     for epoch, least in {25: 0.2, 50: 0.5, 100: 0.8, 200: 0.8}.items():
         assert [Pruner(earlier)(epoch, least + step) for step in (-0.01, 0.0)] == [True, False]
     assert not Pruner(earlier)(24, 0.0) and not Pruner(earlier[2:])(25, 0.0) and not Pruner(earlier, 1)(25, -1.0)
-    stopped = tuning.train(tuning.Recipe.of("gcn", {}), sl.prepare(easy), None, 0, None, lambda epoch, _: epoch == 3)
+    stopped = comparison.train(
+        comparison.Recipe.of("gcn", {}), sl.prepare(easy), None, 0, None, lambda epoch, _: epoch == 3
+    )
     assert len(stopped.history) == 3
 
 

@@ -18,8 +18,7 @@ from shiftlab.data.tables import formats, node_features, node_table
 from shiftlab.data.tables.edge_table import EdgeTable
 from shiftlab.data.tables.node_features import Features
 from shiftlab.data.tables.sheets import Sheet, Source, heading, quoted, text
-from shiftlab.nn.matrices import edge_list
-from shiftlab.nn.ops import csr_tensor
+from shiftlab.nn.matrices import as_tensor, edge_list
 
 MAX_NODE_ROWS = 2_500_000
 MAX_EDGE_ROWS = 50_000_000
@@ -102,7 +101,7 @@ class Reader(SimpleNamespace):
         adjacency, weights = edges.read(self.directed, self.mutual, self.drop_unknown_edges)
 
         arrays = {"y": y, **masks} | ({} if weights is None else {"edge_weight": weights})
-        data = Data(_tensor(found.x), edge_list(adjacency), **{k: torch.from_numpy(v) for k, v in arrays.items()})
+        data = Data(as_tensor(found.x), edge_list(adjacency), **{k: torch.from_numpy(v) for k, v in arrays.items()})
         data.node_ids, data.class_names, data.feature_names = list(edges.position), names, found.names
         options = {name: getattr(self, name) for name in OPTIONS if name not in ("features", "encoding")}
         options |= {"ignore_column": [], "split_column": None, "unknown_label": text(self.unknown_label)}
@@ -174,11 +173,3 @@ class Reader(SimpleNamespace):
             sheet.note("there are no features, so each node gets an indicator of its own and models rely on the edges.")
             parts = [Features(sp.eye_array(len(ids), dtype=np.float32), [], [("ids", "", name) for name in ids])]
         return node_features.joined(parts), reading
-
-
-def _tensor(x: sp.csr_array | np.ndarray) -> torch.Tensor:
-    if isinstance(x, np.ndarray):
-        return torch.from_numpy(x)
-    x.sort_indices()
-    starts, columns = torch.from_numpy(x.indptr).long(), torch.from_numpy(x.indices).long()
-    return csr_tensor(starts, columns, torch.from_numpy(x.data), x.shape)

@@ -59,10 +59,7 @@ def positions(sheet: Sheet) -> dict[str, int]:
         if not name:
             raise sheet.error("the id is missing. Give the node one, or remove the row.", at, sheet.roles["id"])
         if (first := position.setdefault(name, at)) != at:
-            problem, parts = (
-                f"the id {quoted(name)} is repeated from row {rows[first]}",
-                cells_of(sheet, "split"),
-            )
+            problem, parts = f"the id {quoted(name)} is repeated from row {rows[first]}", cells_of(sheet, "split")
             if loose(parts[first]) != loose(parts[at]):
                 problem += f", so the splits {quoted(parts[first])} and {quoted(parts[at])} overlap"
             raise sheet.error(f"{problem}. Keep one row for each node.", at, sheet.roles["id"])

@@ -5,12 +5,14 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from inspect import isfunction, signature
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
 
-from shiftlab._utils.errors import ShiftlabError, unknown
+from shiftlab._utils import ShiftlabError, refuse_unknown
 from shiftlab.studies.definitions import claims, es_gnn, extensions, shift_gnn
 from shiftlab.studies.definitions.profiles import PROFILES, Profile
 from shiftlab.studies.definitions.verdicts import LEAST_SEEDS, among, in_words
@@ -32,61 +34,19 @@ def confirmation(p: Profile) -> Iterator[Cell]:
             yield replace(cell, labels=labels, runs=min(cell.runs, LEAST_SEEDS), first_seed=_UNSEEN)
 
 
-STUDIES: dict[str, Callable[[Profile], Iterator[Cell]]] = {
-    "shift-tables-1-2": shift_gnn.tables_1_and_2,
-    "shift-table-3": shift_gnn.table_3,
-    "shift-low-cells": shift_gnn.low_cells,
-    "shift-controls": shift_gnn.controls,
-    "shift-authors-recipe": shift_gnn.authors_recipe,
-    "shift-table-4": shift_gnn.table_4,
-    "shift-table-5": shift_gnn.table_5,
-    "shift-early-stopping": shift_gnn.early_stopping,
-    "shift-figure-4": shift_gnn.figure_4,
-    "shift-figure-5": shift_gnn.figure_5,
-    "shift-gain-against-z": shift_gnn.gain_against_z,
-    "shift-bias-variance": shift_gnn.bias_variance,
-    "es-table-2": es_gnn.table_2,
-    "es-table-3": es_gnn.table_3,
-    "es-head-to-head": es_gnn.head_to_head,
-    "es-polblogs-full": es_gnn.polblogs_full,
-    "es-tuned-gcn": es_gnn.tuned_gcn,
-    "es-pruning": es_gnn.pruning,
-    "es-authors-settings": es_gnn.authors_settings,
-    "es-longer-search": es_gnn.longer_search,
-    "es-careful-search": es_gnn.careful_search,
-    "es-figure-3": es_gnn.figure_3,
-    "es-figure-3-tuned": es_gnn.figure_3_tuned,
-    "es-figure-5": es_gnn.figure_5,
-    "es-figure-5-tuned": es_gnn.figure_5_tuned,
-    "es-figure-5-all-rivals": es_gnn.figure_5_all_rivals,
-    "es-figure-6": es_gnn.figure_6,
-    "es-figure-6-tuned": es_gnn.figure_6_tuned,
-    "es-figure-6-full": es_gnn.figure_6_full,
-    "es-figure-7": es_gnn.figure_7,
-    "es-figure-7-tuned": es_gnn.figure_7_tuned,
-    "es-figure-7-mean": es_gnn.figure_7_mean,
-    "es-figure-8": es_gnn.figure_8,
-    "es-figure-8-tuned": es_gnn.figure_8_tuned,
-    "es-figure-9": es_gnn.figure_9,
-    "confirmation": confirmation,
-    "defaults": extensions.defaults,
-    "auto": extensions.auto,
-    "shift-es-gnn": extensions.both_methods,
-    "informed-development": extensions.informed_development,
-    "informed-held-out": extensions.informed_held_out,
-    "informed-auto": extensions.informed_auto,
-    "informed-backbones": extensions.informed_backbones,
-    "pairwise-development": extensions.pairwise_development,
-    "pairwise-held-out": extensions.pairwise_held_out,
-    "pairwise-auto": extensions.pairwise_auto,
-}
+def _defined_in(module: ModuleType, prefix: str = "") -> dict[str, Callable[[Profile], Iterator[Cell]]]:
+    """Each public function of the module that gives cells is a study, and is called after it."""
+    public = {name.replace("_", "-"): f for name, f in vars(module).items() if isfunction(f) and name[0] != "_"}
+    return {prefix + name: f for name, f in public.items() if signature(f).return_annotation == Iterator[Cell]}
+
+
+STUDIES = _defined_in(shift_gnn, "shift-") | _defined_in(es_gnn, "es-") | {"confirmation": confirmation}
+STUDIES |= _defined_in(extensions)
 
 
 def cells(study: str, profile: str) -> list[Cell]:
-    if study not in STUDIES:
-        raise unknown("study", study, STUDIES)
-    if profile not in PROFILES:
-        raise unknown("profile", profile, PROFILES)
+    refuse_unknown("study", STUDIES, study)
+    refuse_unknown("profile", PROFILES, profile)
     return list(STUDIES[study](PROFILES[profile]))
 
 

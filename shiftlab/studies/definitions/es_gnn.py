@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from shiftlab.nn.settings import LogRange, Range
+from shiftlab.nn import LogRange, Range
 from shiftlab.studies.definitions.profiles import Profile, cell, reduced, tuned
 from shiftlab.studies.definitions.spaces import SPACES
 from shiftlab.studies.engine.grid import Cell
@@ -75,13 +75,14 @@ def protocol(p: Profile, graph: str, model: str) -> Cell:
     limits = p.limits(_SLOW.get((model, graph), {}))
     space = {name: values for name, values in SPACES[model].items() if name not in limits}
     length = p.length(40, 10) if "epochs" in limits else p.length(**_SHORT)
-    return tuned(reduced(base, limits), p.trials(20 if graph in _SMALL else 10), space, _STARTS, **length)
+    base = reduced(base, limits)
+    shorter = replace(base, setup=base.setup.using(**length))
+    return replace(base, tuning=tuned(shorter, p.trials(20 if graph in _SMALL else 10), space, _STARTS).tuning)
 
 
 def variant(base: Cell, runs: int, labels: dict[str, Any], fixed: dict[str, Any], **setup: Any) -> Cell:
     """A change to a cell of Table 3 that keeps the settings tuned there."""
-    changed = replace(base, runs=runs, setup=replace(base.setup, **setup))
-    return replace(changed, labels=base.labels | labels, fixed=base.fixed | fixed)
+    return Cell(base.labels | labels, replace(base.setup, **setup), runs, base.tuning, base.fixed | fixed)
 
 
 def _steady(p: Profile, graph: str) -> Cell:
@@ -223,13 +224,8 @@ def figure_6(p: Profile) -> Iterator[Cell]:
     """ES-GNN's Figure 6: both ablations of ES-GNN and ES-GNN-d, with the full model's tuned settings."""
     for graph, dual, (suffix, fixed) in product(p.several(GRAPHS), (False, True), _ABLATIONS.items()):
         labels = {"method": f"ES-GNN{'-d' if dual else ''}{suffix}"}
-        yield variant(
-            _steady(p, graph),
-            p.curve_runs if graph in _LARGE else p.rival_runs,
-            labels,
-            fixed,
-            model="es-gnn-d" if dual else "es-gnn",
-        )
+        runs = p.curve_runs if graph in _LARGE else p.rival_runs
+        yield variant(_steady(p, graph), runs, labels, fixed, model="es-gnn-d" if dual else "es-gnn")
 
 
 def figure_6_tuned(p: Profile, graphs: Sequence[str] = GRAPHS) -> Iterator[Cell]:
@@ -269,13 +265,9 @@ def figure_7_mean(p: Profile) -> Iterator[Cell]:
 
 def _depths(p: Profile, runs: int) -> Iterator[tuple[str, dict[str, Any], int, dict[str, Any]]]:
     """Each point of Figure 8: its model, the options that set it apart, its number of runs and its labels."""
-    methods: dict[str, tuple[str, dict[str, Any]]] = {
-        "GCN": ("gcn", {}),
-        "GAT": ("gat", {}),
-        "ES-GNN": ("es-gnn", {}),
-        "ES-GNN, no splitting": ("es-gnn", {"splitting": False}),
-    }
-    for depth, (label, (model, options)) in product(p.sweep((1, 2, 4, 8, 16, 32)), methods.items()):
+    methods = {"GCN": "gcn", "GAT": "gat", "ES-GNN": "es-gnn", "ES-GNN, no splitting": "es-gnn"}
+    for depth, (label, model) in product(p.sweep((1, 2, 4, 8, 16, 32)), methods.items()):
+        options: dict[str, Any] = {"splitting": False} if "no splitting" in label else {}
         judged = depth in (2, 32) and model != "gat"
         yield model, options | {"layers": depth}, p.seeds(runs, judged), {"method": label, "depth": depth}
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from shiftlab import registry
 from shiftlab.data.catalogue import BENCHMARKS
-from shiftlab.nn.settings import LogRange, Space
+from shiftlab.nn import LogRange, Space
 from shiftlab.studies.definitions.profiles import Profile, cell, tuned
 from shiftlab.studies.definitions.spaces import EITHER, INFORMED, SPACES
 from shiftlab.studies.engine.grid import Cell
@@ -44,11 +44,17 @@ def defaults(p: Profile) -> Iterator[Cell]:
     own = [name for name in registry.BUILT_IN if name != "auto"]
     prefixed = [f"{prefix}-{backbone}" for prefix, backbone in product(registry.PREFIXES, ("mlp", "gcn"))]
     for (graph, split), model in product(p.several([("cora", "public"), ("wisconsin", "given")]), own + prefixed):
-        setup = p.setup(graph, split, model, p.choose(smoke={"epochs": 2}, book={}, paper={}))
-        yield cell(replace(setup, pinned=False), p.rival_runs)
+        yield cell(replace(p.setup(graph, split, model, {}), pinned=False), p.rival_runs)
 
 
-def both_methods(p: Profile) -> Iterator[Cell]:
+def auto(p: Profile) -> Iterator[Cell]:
+    """The model auto and each of its candidates, on every benchmark and the splits of ES-GNN's searches, untuned."""
+    for graph in p.several((*DEVELOPMENT, *HELD_OUT, *_LATER)):
+        split = "dense" if graph in ("chameleon", "squirrel", "actor") else _usual_split(graph)
+        yield cell(p.setup(graph, split, "auto", {}, probe="candidates"), p.runs)
+
+
+def shift_es_gnn(p: Profile) -> Iterator[Cell]:
     """Shifting and splitting, each on and off, with few labels and tuned weight decay."""
     graphs = p.several((*DEVELOPMENT, "chameleon-filtered", "wisconsin"))
     for graph, model, splitting in product(graphs, ("es-gnn", "shift-es-gnn"), (False, True)):
@@ -81,15 +87,12 @@ def informed_held_out(p: Profile) -> Iterator[Cell]:
 def informed_auto(p: Profile) -> Iterator[Cell]:
     """The informed shift, fixed and with strength="auto", on all 15 graphs and three generated ones, untuned."""
     forms = [("", "", {}), ("informed-", "", {}), ("informed-", ", auto", {"strength": "auto"})]
-    for graph, backbone, (prefix, suffix, options) in product(
-        p.several([*DEVELOPMENT, *HELD_OUT, *GENERATED]), ("mlp", "gcn"), forms
-    ):
+    graphs = p.several([*DEVELOPMENT, *HELD_OUT, *GENERATED])
+    for graph, backbone, (prefix, suffix, options) in product(graphs, ("mlp", "gcn"), forms):
         shape = {"nodes": 1500, "classes": 6, "homophily": 0.35} | GENERATED[graph] if graph in GENERATED else {}
         model, source = prefix + backbone, "synthetic-words" if shape else graph
         setup = p.setup(source, _few_labels(graph), model, options | p.length(200, 50), graph_options=shape)
-        yield cell(
-            replace(setup, probe="choices" if suffix else ""), p.runs, registry.title(model) + suffix, graph=graph
-        )
+        yield cell(replace(setup, probe="choices" * bool(suffix)), p.runs, registry.title(model) + suffix, graph=graph)
 
 
 def informed_backbones(p: Profile) -> Iterator[Cell]:
@@ -138,12 +141,3 @@ def pairwise_auto(p: Profile) -> Iterator[Cell]:
         probe = "fake-edges" if fake else "choices"
         setup = p.setup(graph, _usual_split(graph), "es-gnn-pairwise", options, fake_edges=fake, probe=probe)
         yield cell(setup, p.runs, label, fake=fake)
-
-
-def auto(p: Profile) -> Iterator[Cell]:
-    """The model auto and each of its candidates, on every benchmark and the splits of ES-GNN's searches, untuned."""
-    for graph in p.several((*DEVELOPMENT, *HELD_OUT, *_LATER)):
-        split = "dense" if graph in ("chameleon", "squirrel", "actor") else _usual_split(graph)
-        yield cell(
-            p.setup(graph, split, "auto", p.choose(smoke={"epochs": 2}, book={}, paper={}), probe="candidates"), p.runs
-        )

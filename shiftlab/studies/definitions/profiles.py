@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from shiftlab import registry
 from shiftlab.data.catalogue import BENCHMARKS
-from shiftlab.nn.settings import Space
+from shiftlab.nn import Space
 from shiftlab.studies.engine.grid import Cell, Setup, Tuning
-from shiftlab.training.recipe import Recipe
+from shiftlab.training import Recipe
 
 T = TypeVar("T")
 _SHORTCUTS = {"search_epochs": 1, "rounds": 2}  # loops that `epochs` does not shorten
@@ -53,6 +53,7 @@ class Profile:
         setup = Setup(graph, split, model, options, pinned=True, **rest)
         if self.name != "smoke":
             return setup
+        setup = replace(setup, options={"epochs": 2} | options)
         setup = setup.using(**{name: v for name, v in _SHORTCUTS.items() if name in Recipe.of(model, {}).options})
         if graph not in BENCHMARKS:
             return replace(setup, graph_options=setup.graph_options | {"nodes": 135, "features": 8, "degree": 4.0})
@@ -67,23 +68,10 @@ def cell(setup: Setup, runs: int, method: str = "", **labels: Any) -> Cell:
     return Cell({"method": method or registry.title(setup.model), **labels}, setup, runs)
 
 
-def tuned(
-    base: Cell,
-    trials: int,
-    space: Space,
-    starts: Sequence[dict[str, Any]] = (),
-    splits: int = 1,
-    pruned: bool = False,
-    **in_trials: Any,
-) -> Cell:
-    """The cell after a search over `space`. `in_trials` are options for the search alone.
-
-    Of each of the `starts`, the search tries the part that lies in its space.
-    """
+def tuned(base: Cell, trials: int, space: Space, starts: Sequence[dict[str, Any]] = (), **how: Any) -> Cell:
+    """The cell after a search over `space`. Of each of the `starts`, the search tries the part that lies in it."""
     within = tuple({name: value for name, value in start.items() if value in space.get(name, ())} for start in starts)
-    return replace(
-        base, tuning=Tuning(replace(base.setup, probe="").using(**in_trials), space, trials, within, splits, pruned)
-    )
+    return replace(base, tuning=Tuning(replace(base.setup, probe=""), space, trials, within, **how))
 
 
 def reduced(base: Cell, limits: dict[str, Any]) -> Cell:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from shiftlab.nn.settings import LogRange
+from shiftlab.nn import LogRange
 from shiftlab.studies.definitions.profiles import Profile, cell, reduced, tuned
 from shiftlab.studies.engine.grid import Cell, Setup
-from shiftlab.training.recipe import Recipe
+from shiftlab.training import Recipe
 
 CITATION = ("cora", "citeseer", "pubmed")
 GRAPHS = (*CITATION, "actor", "cornell", "texas", "wisconsin", "chameleon", "squirrel")
@@ -68,7 +68,7 @@ def recipe(p: Profile, graph: str, model: str, nodes: str = "first", **rest: Any
     return p.setup(graph, splits[graph not in CITATION], model, options | p.length(500, 100), **rest)
 
 
-def tables_1_and_2(p: Profile) -> Iterator[Cell]:
+def tables_1_2(p: Profile) -> Iterator[Cell]:
     """Shift-GNN's Tables 1 and 2: sizes, homophily and z, on first and on random training nodes."""
     for graph, nodes in product(p.several(GRAPHS), ("first", "random")):
         setup = recipe(p, graph, "mlp", nodes, probe="statistics").using(epochs=1)
@@ -114,9 +114,7 @@ def controls(p: Profile) -> Iterator[Cell]:
 
 def authors_recipe(p: Profile) -> Iterator[Cell]:
     """Shift-GCN with the recipe of its authors' earlier script, that recipe with no shift, and Table 3's GCN."""
-    length: dict[str, Any] = p.choose(
-        smoke={"epochs": 2}, book={"epochs": 10_000, "patience": 1000}, paper={"epochs": 10_000, "patience": None}
-    )
+    length = {} if p.name == "smoke" else {"epochs": 10_000, "patience": 1000 if p.name == "book" else None}
     for graph in p.several(GRAPHS):
         alpha, beta = _SCRIPT_SCALES[graph]
         script = recipe(p, graph, "shift-gcn").using(dropout=0.7, original_scale=alpha, shifted_scale=beta, **length)

@@ -1,6 +1,6 @@
 """The spaces that the book's studies search. Records' keys depend on these, and not on the registry's."""
 
-from shiftlab.nn.settings import LogRange, Space
+from shiftlab.nn import LogRange, Space
 
 TENTHS = tuple(k / 10 for k in range(1, 11))
 RATES, DEPTHS, EITHER = (0.0, *TENTHS[:8]), tuple(range(1, 9)), (False, True)

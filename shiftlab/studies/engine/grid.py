@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from shiftlab.nn.settings import Space
+from shiftlab._utils.options import default_options
+from shiftlab.data.splits import KINDS
+from shiftlab.nn import Space
 from shiftlab.studies.engine import provenance
 from shiftlab.studies.engine.provenance import digest
-from shiftlab.training.search import Trial
+from shiftlab.training.search import Driver, Trial
 
 _INPUTS = ("graph", "split", "model", "options", "graph_options", "split_options", "fake_edges", "probe")
 
@@ -26,7 +28,7 @@ class Own:
 class Setup:
     """The inputs of a run but its seed, which also draws the split and any fake edges.
 
-    `probe` names a further measurement from `probes.py`. `own` may supply the "graph", the "split" or the "model".
+    `probe` names a further measurement from `work.py`. `own` may supply the "graph", the "split" or the "model".
     A `pinned` model keeps the defaults of format 1, so that a better default orphans none of its records.
     """
 
@@ -64,7 +66,7 @@ class Setup:
         parts = {
             "model": (provenance.model_defaults(self.model) | self.settings, self.options),
             "graph": ({} if "graph" in self.own else provenance.graph_defaults(self.graph), self.graph_options),
-            "split": (provenance.split_defaults(self.split), self.split_options),
+            "split": (default_options(KINDS[self.split]) if self.split in KINDS else {}, self.split_options),
         }
         return {
             part: {name: value for name, value in defaults.items() if name not in named}
@@ -114,6 +116,10 @@ class Tuning:
     starts: tuple[dict[str, Any], ...] = ()
     splits: int = 1
     pruned: bool = False
+
+    @property
+    def driver(self) -> Driver:
+        return Driver(self.space, self.starts, self.splits, self.pruned)
 
     @cached_property
     def keys(self) -> list[str]:

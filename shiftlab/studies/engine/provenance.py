@@ -7,7 +7,6 @@ departure from it. So a changed default gives a new key, while the keys of store
 import hashlib
 import json
 from dataclasses import asdict, is_dataclass
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -15,9 +14,11 @@ import torch
 from torch import Tensor
 
 from shiftlab._utils.options import default_options
-from shiftlab.data import download, splits
+from shiftlab.data import download
 from shiftlab.data.catalogue import BENCHMARKS, GENERATORS
-from shiftlab.training.recipe import Recipe
+from shiftlab.training import Recipe
+
+_FIXED = json.loads(files(__package__).joinpath("format-1.json").read_text())
 
 
 def jsonable(value: Any) -> Any:
@@ -37,10 +38,6 @@ def model_defaults(model: str) -> dict[str, Any]:
     return Recipe.of(model, {}).options
 
 
-def split_defaults(kind: str) -> dict[str, Any]:
-    return default_options(splits.KINDS[kind]) if kind in splits.KINDS else {}
-
-
 def graph_defaults(graph: str) -> dict[str, Any]:
     """A generator's options; for a benchmark, a hash of its files' hashes and of how it is split and scored."""
     if graph in GENERATORS:
@@ -49,15 +46,10 @@ def graph_defaults(graph: str) -> dict[str, Any]:
     return {"hash": digest([row["sha256"] for row in download.manifest(graph)], entry.metric, entry.labels_per_class)}
 
 
-@cache
-def _fixed() -> dict[str, dict[str, dict[str, Any]]]:
-    return json.loads(files(__package__).joinpath("format-1.json").read_text())
-
-
 def first_defaults(part: str, name: str) -> dict[str, Any]:
     """Those of a model, graph or split when format 1 was fixed. Empty if it came later."""
     prefix, _, backbone = name.partition("-")
-    known = _fixed()[part]
+    known = _FIXED[part]
     return known.get(name) or (known.get(backbone, {}) | known[f"{prefix}-"] if f"{prefix}-" in known else {})
 
 

@@ -1,10 +1,15 @@
-"""Running what a grid still lacks. All state is in the records, so resuming is the same as starting."""
+"""Running what a grid still lacks: its searches, and then its runs.
+
+All state is in the records, which are also a search's journal, so resuming is the same as starting.
+"""
 
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +17,70 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from shiftlab.studies.engine import store, tuning
-from shiftlab.studies.engine.grid import Cell, Job
+from shiftlab.studies.engine import store
+from shiftlab.studies.engine.grid import Cell, Job, Tuning
+from shiftlab.studies.engine.provenance import digest
 from shiftlab.studies.engine.store import Record
-from shiftlab.studies.engine.tuning import Records
 from shiftlab.studies.engine.work import failure
 from shiftlab.studies.engine.workers import Workers
+from shiftlab.training.search import Step, Trial
+
+Records = Mapping[str, Record]
+
+
+def _trial(record: Record) -> Trial:
+    curve = json.loads(record["measured"] or "{}").get("curve", [])
+    proposed = json.loads(record["proposed"] or "{}")
+    return Trial(proposed, record["status"], float(record["val"] or 0), curve, int(record["seed"]))
+
+
+def _finished(tuning: Tuning, records: Records) -> list[Trial]:
+    return [_trial(records[key]) for key in takewhile(records.__contains__, tuning.keys)]
+
+
+def _job(tuning: Tuning, step: Step) -> Job:
+    setup = tuning.setup.using(**step.proposed)
+    return Job(digest(setup.identity, step.offset, "rescored"), setup, step.offset, step.number, step.proposed)
+
+
+def _finals(tuning: Tuning, trials: list[Trial]) -> list[Job]:
+    return [_job(tuning, step) for steps in tuning.driver.finals(trials).values() for step in steps]
+
+
+def pending(tuning: Tuning, records: Records, busy: set[str]) -> list[Job]:
+    """The jobs that could start now."""
+    trials = _finished(tuning, records)
+    if len(trials) == tuning.trials:
+        return [job for job in _finals(tuning, trials) if job.key not in records and job.key not in busy]
+    if (key := tuning.keys[len(trials)]) in busy:
+        return []
+    step, splits = tuning.driver.next_trial(trials), 1 if tuning.pruned else tuning.splits
+    return [replace(_job(tuning, step), key=key, splits=splits, earlier=step.earlier)]
+
+
+def chosen(tuning: Tuning, records: Records) -> dict[str, Any] | None:
+    """The best options; None until the search is complete."""
+    trials = _finished(tuning, records)
+    if len(trials) < tuning.trials:
+        return None
+    try:
+        means = tuning.driver.means(trials, lambda step: _trial(records[_job(tuning, step).key]).val)
+    except KeyError:
+        return None
+    return trials[next(iter(means))].proposed if means else {}
+
+
+def failures(tuning: Tuning, records: Records) -> int:
+    """How many of a search's runs crashed. Each counts as a score of 0, and may have changed the choice."""
+    keys = [*tuning.keys, *(job.key for job in _finals(tuning, _finished(tuning, records)))]
+    return sum(records[key]["status"] == "failed" for key in keys if key in records)
+
+
+def misled(tuning: Tuning, records: Records) -> list[str]:
+    """The keys from the first crashed trial on. The later ones were proposed in the belief that it scored 0."""
+    statuses = [trial.status for trial in _finished(tuning, records)]
+    return tuning.keys[statuses.index("failed") :] if "failed" in statuses else []
+
 
 _POLL_SECONDS = 5  # how soon a worker that joins a cluster gets work
 _ATTEMPTS = 3  # of a run whose worker dies under it
@@ -25,7 +88,7 @@ _ATTEMPTS = 3  # of a run whose worker dies under it
 
 def _final_jobs(cell: Cell, records: Records) -> list[Job]:
     """A cell's runs; none until its tuning is complete."""
-    return _jobs(cell, tuning.chosen(cell.tuning, records) if cell.tuning else {})
+    return _jobs(cell, chosen(cell.tuning, records) if cell.tuning else {})
 
 
 def _jobs(cell: Cell, best: dict[str, Any] | None) -> list[Job]:
@@ -43,7 +106,7 @@ def _ready(cells: list[Cell], records: Records, busy: set[str]) -> Iterator[Job]
                 cells.remove(cell)
             yield from (job for job in missing if job.key not in busy)
         elif cell.tuning:
-            yield from tuning.pending(cell.tuning, records, busy)
+            yield from pending(cell.tuning, records, busy)
 
 
 def _trial_keys(cells: Sequence[Cell]) -> set[str]:
@@ -62,15 +125,15 @@ def run(name: str, cells: Sequence[Cell], folder: Path, workers: Workers, device
     folder.mkdir(parents=True, exist_ok=True)
     lock, path = FileLock(folder / ".lock"), folder / f"{name}.csv"
     try:
-        lock.acquire(timeout=0)
+        held = lock.acquire(timeout=0)
     except Timeout:
         print(f"Waiting for another study that is writing to {folder}.", file=sys.stderr)
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         store.open_for_appending(path)
         records = store.read(folder)
         if retry:
-            stale = {key for cell in cells if cell.tuning for key in tuning.misled(cell.tuning, records)}
+            stale = {key for cell in cells if cell.tuning for key in misled(cell.tuning, records)}
             records = {key: r for key, r in records.items() if key not in stale and r["status"] != "failed"}
         (done, total), trials = progress(cells, records), _trial_keys(cells)
         with tqdm(desc=name, initial=done, total=total, unit="run", smoothing=0, disable=None) as bar:
@@ -78,8 +141,6 @@ def run(name: str, cells: Sequence[Cell], folder: Path, workers: Workers, device
                 store.append(path, record)
                 records[record["key"]] = record
                 bar.update(not record["trial"] or record["key"] in trials)
-    finally:
-        lock.release()
 
 
 def _fill(cells: list[Cell], records: Records, workers: Workers, device: str) -> Iterator[Record]:
@@ -105,7 +166,7 @@ def _fill(cells: list[Cell], records: Records, workers: Workers, device: str) ->
 def collect(cells: Sequence[Cell], records: Records) -> pd.DataFrame:
     """One row for each run of the grid. Its `status` is ok, diverged, failed or missing."""
     searches = {tuple(cell.tuning.keys): cell.tuning for cell in cells if cell.tuning}  # many cells share one
-    outcomes = {keys: (tuning.chosen(s, records), tuning.failures(s, records)) for keys, s in searches.items()}
+    outcomes = {keys: (chosen(s, records), failures(s, records)) for keys, s in searches.items()}
     rows = []
     for cell in cells:
         best, lost = outcomes[tuple(cell.tuning.keys)] if cell.tuning else ({}, 0)
@@ -122,9 +183,7 @@ def collect(cells: Sequence[Cell], records: Records) -> pd.DataFrame:
 
 def losses(runs: pd.DataFrame) -> str:
     """What crashed in `collect`ed runs, as a sentence; empty if nothing did."""
-    counts = {
-        "runs": (runs["status"] == "failed").sum(),
-        "tuning trials": runs.query("seed == seed.min()")["failed_trials"].sum(),
-    }
+    trials = runs.query("seed == seed.min()")["failed_trials"].sum()
+    counts = {"runs": (runs["status"] == "failed").sum(), "tuning trials": trials}
     lost = " and ".join(f"{count} of the {what}" for what, count in counts.items() if count)
     return lost and f"{lost} failed"

@@ -6,8 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from shiftlab._utils.errors import ShiftlabError
-from shiftlab._utils.files import naming, replacing
+from shiftlab._utils import ShiftlabError, naming, replacing
 
 Record = dict[str, str]
 SHIPPED = Path(__file__).parents[1] / "records"

@@ -1,9 +1,9 @@
-"""One job in, one record out. This is what a worker runs."""
+"""One job in, one record out: its scores, and what its probe measures. This is what a worker runs."""
 
 import json
 import time
 import warnings
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.metadata import version
 from statistics import fmean
 from typing import Any
@@ -11,20 +11,83 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from shiftlab import __version__
+from shiftlab import __version__, analysis
 from shiftlab._utils import Diverged, GraphUnavailable, ShiftlabWarning
 from shiftlab.data.catalogue import load
-from shiftlab.data.noise import add_fake_edges
-from shiftlab.data.splits import split
+from shiftlab.data.splits import Split, split
+from shiftlab.data.statistics import homophily, majority_rate, z_value
+from shiftlab.data.synthetic import add_fake_edges
+from shiftlab.methods.es_gnn import ESGNN
 from shiftlab.registry import METHODS
 from shiftlab.studies.engine.grid import Job, Own, Setup
-from shiftlab.studies.engine.probes import PROBES
 from shiftlab.studies.engine.provenance import jsonable
 from shiftlab.studies.engine.store import COLUMNS, FORMAT, Record
-from shiftlab.training.loop import Run, train
-from shiftlab.training.prepared import Prepared, prepare, resolve_device
-from shiftlab.training.recipe import Recipe
+from shiftlab.training import Prepared, Recipe, Run, fit, prepare, resolve_device, train
 from shiftlab.training.search import Pruner
+
+_REPLICAS = 8
+_VERSIONS = " ".join([f"shiftlab {__version__}", *(f"{name} {version(name)}" for name in ("torch", "numpy", "scipy"))])
+
+
+def statistics(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    data = prepared.data
+    sizes = {"nodes": data.num_nodes, "edges": data.num_edges // 2, "features": data.num_features}
+    shares = {"z": z_value(data, run.split), "majority": majority_rate(data, run.split)}
+    kinds = {f"{name}_homophily": value for name, value in homophily(data).items()}
+    return sizes | {"classes": prepared.classes} | shares | kinds
+
+
+def fake_edges(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    """At the last layer, for a model that splits edges."""
+    splits = isinstance(run.model, ESGNN) and setup.fake_edges > 0
+    return analysis.fake_edge_scores(analysis.edge_splits(run)[-1], prepared.data) if splits else {}
+
+
+def choices(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    """The settings that "auto" may have chosen."""
+    return {name: run.options[name] for name in ("strength", "hops", "caution") if name in run.options}
+
+
+def candidates(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    """What "auto" kept, and each candidate's scores and seconds of CPU time."""
+    tried = run._tried.dropna().set_index("model")[["val", "test", "cpu"]].rename(columns={"cpu": "seconds"})
+    return {"kept": run.kept} | {f"{part} {model}": value for (model, part), value in tried.stack().items()}
+
+
+def energy(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    logits = run.logits()
+    return {"energy": analysis.dirichlet_energy(logits - logits.mean(dim=1, keepdim=True), prepared.data.edge_index)}
+
+
+def blocks(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    last = analysis.edge_splits(run)[-1]
+    return analysis.block_contrast(analysis.correlations(torch.cat([last.z_r, last.z_ir], dim=1)))
+
+
+def gradients(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    """In each space, the mean gradient of the weakest type of feature as a share of the strongest's."""
+    options = setup.settings | {"seed": run.seed, "device": prepared.graph.device}
+    history = analysis.gradient_history(setup.model, prepared.data, run.split, **options)
+    spaces = (history["epoch"] % 2).map({1: "evenness_original", 0: "evenness_shifted"})
+    sizes = history.pivot_table("mean", "type", spaces)
+    return (sizes.min() / sizes.max()).to_dict()
+
+
+def bias_variance(run: Run, prepared: Prepared, setup: Setup) -> dict[str, Any]:
+    """Over replicas that keep the run's test nodes, and redraw their weights and their training nodes."""
+    y, split, outputs = prepared.y, run.split, []
+    pool = torch.ones(len(y), dtype=torch.bool).index_fill(0, torch.cat([split.val, split.test]), False) & (y >= 0)
+    for seed in range(run.seed * _REPLICAS, (run.seed + 1) * _REPLICAS):
+        order = torch.randperm(len(y), generator=torch.Generator().manual_seed(seed))
+        sizes = y[split.train].bincount().tolist()
+        train = torch.cat([order[pool[order] & (y[order] == c)][:size] for c, size in enumerate(sizes)])
+        replica = fit(setup.model, prepared, Split(train, split.val, split.test), seed, **setup.settings)
+        outputs.append(replica.logits()[split.test])
+    return analysis.bias_variance(torch.stack(outputs), y[split.test])
+
+
+_PROBES = statistics, fake_edges, choices, candidates, energy, blocks, gradients, bias_variance
+PROBES = {probe.__name__.replace("_", "-"): probe for probe in _PROBES}
 
 
 @lru_cache(maxsize=3)
@@ -41,12 +104,6 @@ def _fit(setup: Setup, seed: int, device: str, pruner: Pruner | None = None) -> 
     return train(Recipe.of(setup.model, setup.settings), prepared, nodes, seed, None, pruner), prepared
 
 
-@cache
-def _versions() -> str:
-    others = (f"{name} {version(name)}" for name in ("torch", "numpy", "scipy"))
-    return " ".join([f"shiftlab {__version__}", *others])
-
-
 def _json(value: dict[str, Any]) -> str:
     return json.dumps(value, sort_keys=True, default=jsonable, separators=(",", ":")) if value else ""
 
@@ -55,7 +112,7 @@ def record_of(job: Job, status: str, **fields: Any) -> Record:
     inputs = job.setup.inputs | {"implied": {part: values for part, values in job.setup.implied.items() if values}}
     row = {name: inputs.pop(name) for name in ("graph", "split", "model")} | fields
     row |= {"format": FORMAT, "key": job.key, "seed": job.seed, "trial": job.trial, "status": status}
-    row |= {"setup": _json(inputs), "proposed": _json(job.proposed), "versions": _versions()}
+    row |= {"setup": _json(inputs), "proposed": _json(job.proposed), "versions": _VERSIONS}
     return {column: "" if row.get(column) is None else str(row[column]) for column in COLUMNS}
 
 
@@ -80,7 +137,7 @@ def perform(job: Job, device: str) -> Record:
             val = fmean([run.val, *(_fit(setup, job.seed + k, device)[0].val for k in range(1, job.splits))])
             scores: dict[str, Any] = {"metric": run.metric, "val": round(val, 6), "epoch": run.epoch}
             if job.trial is None:
-                found = PROBES[setup.probe](run, prepared, setup)
+                found = PROBES[setup.probe](run, prepared, setup) if setup.probe else {}
                 measured = {name: v if isinstance(v, str) else round(v, 8) for name, v in found.items()}
                 scores |= {"test": round(run.test, 6), "measured": _json(measured)}
             elif pruner:
@@ -91,7 +148,5 @@ def perform(job: Job, device: str) -> Record:
         return failure(job, error)
     finally:
         torch.set_num_threads(threads)
-    seconds = round(time.perf_counter() - start, 2)
-    return record_of(
-        job, pruner.status if pruner else "ok", seconds=seconds, device=resolve_device(device).type, **scores
-    )
+    scores |= {"seconds": round(time.perf_counter() - start, 2), "device": resolve_device(device).type}
+    return record_of(job, pruner.status if pruner else "ok", **scores)

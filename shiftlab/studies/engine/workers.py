@@ -18,7 +18,7 @@ from shiftlab._utils import Count, ShiftlabError, require
 from shiftlab.studies.engine.grid import Job
 from shiftlab.studies.engine.store import Record
 from shiftlab.studies.engine.work import perform
-from shiftlab.training.prepared import resolve_device
+from shiftlab.training import resolve_device
 
 _ANSWER_SECONDS = 10
 _RESUME = "Every finished run is recorded: the same command resumes the study."
@@ -27,10 +27,7 @@ _RESUME = "Every finished run is recorded: the same command resumes the study."
 class Workers:
     """Runs each job in this process. The other kinds replace what differs."""
 
-    @property
-    def slots(self) -> int:
-        """How many jobs may be under way at once."""
-        return 1
+    slots = 1  # how many jobs may be under way at once
 
     def submit(self, job: Job, device: str) -> Future[Record]:
         future: Future[Record] = Future()
@@ -72,13 +69,9 @@ class Processes(Workers):
     """
 
     def __init__(self, slots: int) -> None:
-        self._slots = slots
+        self.slots = slots
         self._last: dict[ProcessPoolExecutor, Future[Record]] = {}
         warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while")  # loky renews one that has grown
-
-    @property
-    def slots(self) -> int:
-        return self._slots
 
     def submit(self, job: Job, device: str) -> Future[Record]:
         pool = next((pool for pool, future in self._last.items() if future.done()), None)
@@ -121,7 +114,7 @@ class Cluster(Workers):
             raise self._lost from None
 
     @property
-    def slots(self) -> int:
+    def slots(self) -> int:  # type: ignore[override]
         with self._connected():
             threads = self._client.nthreads()
         if any(count > 1 for count in threads.values()):

@@ -15,8 +15,8 @@ from torch_geometric.data import Data
 import shiftlab as sl
 from shiftlab import analysis, registry
 from shiftlab._utils.folding import split_title, tags
-from shiftlab.cli.tidying import FINGERPRINT
-from shiftlab.data.published import printed_scores
+from shiftlab.cli.figures import FINGERPRINT
+from shiftlab.data.readers import printed_scores
 from shiftlab.studies.definitions import catalogue
 from shiftlab.studies.engine import runner
 from shiftlab.studies.engine.provenance import digest, model_defaults
