@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from shiftlab import registry
-from shiftlab.data.published import printed_scores
+from shiftlab.data.readers import printed_scores
 from shiftlab.studies.definitions import es_gnn, shift_gnn
 from shiftlab.studies.definitions.verdicts import Claim, Side
 
@@ -86,9 +86,8 @@ def _es_table() -> Iterator[Claim]:
             lead = _lead("es-gnn", 3, "ES-GNN", registry.METHODS[rival].title, [graph])
             if graph in es_gnn.WIKIPEDIA:
                 released = Side("ES-GNN", [graph], {"normalize": True}, study="es-authors-settings")
-                lead = lead.beside(
-                    "with its authors' settings for Chameleon, on normalised rows", [released], lead.less
-                )
+                text = "with its authors' settings for Chameleon, on normalised rows"
+                lead = lead.beside(text, [released], lead.less)
             yield _corrected(lead, "es-polblogs-full") if graph == es_gnn.POLBLOGS else lead
 
 
@@ -106,10 +105,11 @@ def _es_figures() -> Iterator[Claim]:
 
     claim = partial(Claim, "es-gnn", "11-fake-edges", "es-figure-5-tuned")
     text = "With fake edges ES-GNN beats its rivals by 2 to 3 points on Citeseer, Pubmed and Polblogs (Figure 5)"
-    remark = "against the better of two rivals, on part of Polblogs; es-figure-5-all-rivals will test the paper's mean"
-    noisy, three = partial(at, fake=es_gnn.FAKE_RATES[1:]), ("citeseer", "pubmed", "polblogs")
-    rivals = tuple(map(registry.title, es_gnn.TUNED_RIVALS))
-    yield claim(text, noisy("ES-GNN", graphs=three), noisy(rivals, graphs=three), 0.025, 0.005, remark=remark)
+    remark = "against the mean of five rivals, at three of the five rates; only Pubmed has the small search"
+    lead = claim(text, at("ES-GNN"), [Side(rivals, pooled=True)], 0.025, 0.005, remark=remark)
+    lead = _corrected(lead, "es-figure-5-all-rivals")
+    yield lead.beside("against the three built for heterophily", lead.more, [Side(rivals[2:], pooled=True)])
+    noisy = partial(at, fake=es_gnn.FAKE_RATES[1:])
     fake, real = (noisy("ES-GNN", share, ["pubmed"]) for share in ("fake_cut", "real_cut"))
     removal = claim("On Pubmed ES-GNN removes 73 to 83% of the fake edges (Section 6.4)", fake, [], 0.78, 0.05)
     yield removal.beside("the share of real edges that it removes", real, [])
