@@ -105,7 +105,7 @@ def _es_figures() -> Iterator[Claim]:
 
     claim = partial(Claim, "es-gnn", "11-fake-edges", "es-figure-5-tuned")
     text = "With fake edges ES-GNN beats its rivals by 2 to 3 points on Citeseer, Pubmed and Polblogs (Figure 5)"
-    remark = "against the mean of five rivals, at three of the five rates; only Pubmed has the small search"
+    remark = "against the mean of five rivals, at three of the five rates; tuning is cut short on Pubmed alone"
     lead = claim(text, at("ES-GNN"), [Side(rivals, pooled=True)], 0.025, 0.005, remark=remark)
     lead = _corrected(lead, "es-figure-5-all-rivals")
     yield lead.beside("against the three built for heterophily", lead.more, [Side(rivals[2:], pooled=True)])
