@@ -1,7 +1,6 @@
 """The book profile keeps the promises that the manual makes for it."""
 
 import json
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -30,17 +29,14 @@ MANUAL = (Path(__file__).parents[2] / "book" / "manual" / "studies.md").read_tex
 
 
 @pytest.mark.parametrize("study", catalogue.STUDIES)
-def test_the_book_ships_every_run_but_for_the_studies_that_the_manual_names(study):
-    statuses = set(results(study)["status"])
-    assert statuses <= {"ok", "diverged", "missing"}
-    assert ("missing" in statuses) == any(f"`{study}`" in line for line in re.findall("Still lacking runs.*", MANUAL))
+def test_the_book_ships_every_run(study):
+    assert set(results(study)["status"]) <= {"ok", "diverged"}
 
 
-def test_the_manual_says_how_many_claims_lack_a_confirmation():
+def test_every_claim_is_confirmed_and_the_manual_says_how_many_held():
     rows = judge()
-    waiting = sum(row["confirmation"] is None for row in rows)
-    assert f"{waiting} of the {len(rows)} claims have no confirmation" in MANUAL
-    assert [row["claim"] for row in rows if row["measured"] is None] == []
+    assert [row["claim"] for row in rows if None in (row["measured"], row["confirmation"])] == []
+    assert f"{sum(row['confirmation'] == row['verdict'] for row in rows)} of the {len(rows)} verdicts held" in MANUAL
 
 
 TUNED = {
