@@ -23,13 +23,13 @@ from .data.statistics import majority_rate as majority_rate
 from .data.statistics import z_value as z_value
 from .data.synthetic import add_fake_edges as add_fake_edges
 from .diagnosis import diagnose as diagnose
+from .diagnosis.why import why as why
 from .methods.informed import feature_directions as feature_directions
 from .methods.shift import shifted as shifted
 from .own_graph.predictions import prediction_table as prediction_table
 from .own_graph.saving import SavedModel as SavedModel
 from .own_graph.saving import load_model as load_model
 from .own_graph.tables import read_graph as read_graph
-from .probes.why import why as why
 from .registry import register as register
 from .training.comparison import Search as Search
 from .training.comparison import compare as compare

@@ -18,7 +18,7 @@ from shiftlab.data.splits import Split
 from shiftlab.data.statistics import feature_types
 from shiftlab.methods.es_gnn import ESGNN
 from shiftlab.nn import device_of, roc_auc
-from shiftlab.nn.tracing import feature_weights, following, gradient_rows
+from shiftlab.own_model.tracing import feature_weights, following, gradient_rows
 from shiftlab.training import Run, fit, jackknife, prepare
 
 __all__ = [

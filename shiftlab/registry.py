@@ -12,7 +12,8 @@ from shiftlab._utils.options import default_options, distribute, options_of
 from shiftlab.baselines import RIVALS, SIMPLE
 from shiftlab.compiled.es_gnn import CompiledESGNN, CompiledPairwise
 from shiftlab.methods import es_gnn, informed, pairwise, shift
-from shiftlab.nn import Factory, Method, Prefix, Range, Schedule, Space, backbones, read_space
+from shiftlab.nn import Method, Prefix, Range, Schedule, Space, backbones, read_space
+from shiftlab.own_model.adapters import Factory
 
 BUILT_IN = {
     **backbones.METHODS,

@@ -51,7 +51,7 @@ def stamp(root: Path) -> None:
     install = (PUBLISHED.format(source=json.dumps(f"git+{url}@{branch}")) if url else UNPUBLISHED) + IMPORT
     site = config.get("html", {}).get("baseurl") or pages_address(url)
 
-    if (reading := root / "shiftlab/probes/why/book.json").exists():  # the chapters that a report of `why` links to
+    if (reading := root / "shiftlab/diagnosis/book.json").exists():  # the chapters that a report of `why` links to
         address = f'"site": {json.dumps(site.rstrip("/"))}'
         text = re.sub(r'"site": ".*"', lambda _: address, reading.read_text(encoding="utf-8"))
         with replacing(reading) as scratch:

@@ -24,7 +24,7 @@ SLIPS = ("random-at-test", "untrained-layers", "squashed-output")  # faults even
 
 def score(case: Case, metric: str = "accuracy") -> float:
     """On all held-out nodes, in a run with a seed that `why` does not use."""
-    patient = Patient(case.build, case.data, seed=50, device="cpu", **case.options)
+    patient = Patient.of(case.build, case.data, seed=50, device="cpu", **case.options)
     return patient.score(patient.train().logits, torch.cat([patient.split.val, patient.split.test]), metric)
 
 

@@ -1,4 +1,4 @@
-"""Which of the book's problems a graph has, and which remedy may help."""
+"""The reports on a user's own work: `diagnose` for a graph, here, and `why` for a model, in `why.py`."""
 
 from dataclasses import dataclass
 

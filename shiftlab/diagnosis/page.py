@@ -22,9 +22,7 @@ from shiftlab.diagnosis.trial import Trial
 from shiftlab.nn.matrices import adjacency_matrix, edge_list, labels
 
 _CLASSES_COLOURED, _NODES_DRAWN = 7, 200
-_WIDTH = 4.4  # inches: on a phone, the text is then about 11 pixels high
-_LOADER = jinja2.PackageLoader("shiftlab.diagnosis", ".")
-_TEMPLATES = jinja2.Environment(loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+WIDTH = 4.4  # inches: on a phone, the text is then about 11 pixels high
 
 
 def render(name: str, data: Data, diagnosis: Diagnosis, trial: Trial, commands: list[str]) -> str:
@@ -33,15 +31,22 @@ def render(name: str, data: Data, diagnosis: Diagnosis, trial: Trial, commands: 
     adjacency = adjacency_matrix(data.edge_index, len(y))
     nodes = _neighbourhood(adjacency)
     figures = {"picture": _picture(data, adjacency, y, nodes), "scores": _scores(trial), "symptoms": _symptoms(facts)}
-    page = _TEMPLATES.get_template("page.html", globals={"extensions": EXTENSIONS, "version": __version__})
-    drawn: dict[str, object] = {key: _png(figure) for key, figure in figures.items()}
-    drawn |= {"shown": len(nodes), "greyed": facts.classes > _CLASSES_COLOURED, "notes": getattr(data, "notes", [])}
-    return page.render(name=name, trial=trial, commands=commands, **vars(diagnosis), **drawn)
+    shown = {"shown": len(nodes), "greyed": facts.classes > _CLASSES_COLOURED, "notes": getattr(data, "notes", [])}
+    words = {"name": name, "trial": trial, "commands": commands, "extensions": EXTENSIONS}
+    return filled("page.html", **words, **vars(diagnosis), **figures, **shown)
+
+
+def filled(template: str, **values: object) -> str:
+    """A template of this folder, in which the `values` stay text."""
+    loader = jinja2.PackageLoader(__package__, ".")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    templates.globals |= {"png": _png, "version": __version__}
+    return templates.get_template(template).render(values)
 
 
 def _png(figure: Figure) -> str:
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=220, metadata={"Software": None})
+    figure.savefig(png, format="png", dpi=200, metadata={"Software": None})
     return base64.b64encode(png.getvalue()).decode()
 
 
@@ -61,14 +66,14 @@ def _picture(data: Data, adjacency: sp.csr_array, y: np.ndarray, nodes: np.ndarr
     names = [name if len(name) <= 20 else name[:19] + "…" for name in class_names(data, largest.tolist())]
     a, b = y[edges.numpy()]
     part = Data(edge_index=edges, num_nodes=len(nodes))
-    figure, ax = plots.panels(width=_WIDTH, height=4.2)
+    figure, ax = plots.panels(width=WIDTH, height=4.2)
     across = {"between classes": ((a != b) & (a >= 0) & (b >= 0), "black")}
     plots.graph(ax, part, plots.layout(part), colour=largest.get_indexer(y), names=names, edge_groups=across)
     return figure
 
 
 def _scores(trial: Trial) -> Figure:
-    figure, ax = plots.panels(width=_WIDTH, height=1 + 0.36 * trial.runs["model"].nunique())
+    figure, ax = plots.panels(width=WIDTH, height=1 + 0.36 * trial.runs["model"].nunique())
     plots.dots(ax, trial.runs)
     ax.set_yticks(ax.get_yticks(), [label.replace(", more", ",\nmore") for label in trial.runs["model"].unique()])
     ax.axvline(100 * trial.constant, color=plots.PALETTE["grey"], linestyle="--", label="always the same answer")
@@ -91,7 +96,7 @@ def _symptoms(facts: Facts) -> Figure:
     shares = {f"dead at {at}": dead / facts.features for at, dead in zip(hops, facts.dead_features, strict=True)}
     if facts.edge_homophily is not None and facts.chance_homophily is not None:
         shares |= {"edges within a class": facts.edge_homophily, "the same by chance": facts.chance_homophily}
-    figure, ax = plots.panels(width=_WIDTH, height=2.2)
+    figure, ax = plots.panels(width=WIDTH, height=2.2)
     colours = [plots.PALETTE[name] for name in ("blue", "blue", "blue", "green", "grey")]
     bars = ax.barh(list(shares), [100 * share for share in shares.values()], 0.6, color=colours[: len(shares)])
     ax.bar_label(bars, fmt="%.0f%%", padding=3)

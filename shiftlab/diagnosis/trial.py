@@ -50,7 +50,7 @@ class Trial:
 
     def _gap(self, label: str, other: str = BASELINE) -> str:
         gap = unseen(self.runs, label, other)
-        return _interval(gap, "+") if gap.runs == 1 else f"{OUTCOMES[gap.sign]}, {_interval(gap, '+')}"
+        return in_points(gap, "+") if gap.runs == 1 else f"{OUTCOMES[gap.sign]}, {in_points(gap, '+')}"
 
     def summary(self) -> pd.DataFrame:
         """One row a model, as text: percentages with their 95% intervals."""
@@ -58,7 +58,7 @@ class Trial:
             {
                 "model": label,
                 "validation": f"{100 * runs['val'].mean():.1f}",
-                "test (95% interval)": _interval(self._test(str(label))),
+                "test (95% interval)": in_points(self._test(str(label))),
                 f"test, against {BASELINE}": "" if label == BASELINE else self._gap(str(label)),
                 "seconds": f"{runs['seconds'].mean():.1f}",
             }
@@ -86,7 +86,7 @@ class Trial:
             return words
         gap = unseen(self.runs, self.choice, BASELINE)
         outcome = ("not significant", "a gain", "a loss")[gap.sign if gap.runs > 1 else 0]
-        return f"{words} Its gap to the GCN is {_interval(gap, '+')} points: {outcome}."
+        return f"{words} Its gap to the GCN is {in_points(gap, '+')} points: {outcome}."
 
     def worth(self) -> str:
         """Whether the best model that reads the edges beats the best that does not."""
@@ -96,7 +96,7 @@ class Trial:
         answer = ("Not clearly.", "Yes.", "No: the edges do harm.")[gap.sign] if gap.runs > 1 else "One run cannot say."
         return (
             f"{answer} With edges, validation picks {using.rstrip('*')}, and without them "
-            f"{without.rstrip('*').removesuffix(NO_EDGES)}. The edges are worth {_interval(gap, '+')} points of test "
+            f"{without.rstrip('*').removesuffix(NO_EDGES)}. The edges are worth {in_points(gap, '+')} points of test "
             f"{self.metric}."
         )
 
@@ -118,8 +118,8 @@ class Trial:
         return terms | {"no edges": "The same model, on the nodes' own features alone."}
 
 
-def _interval(value: Estimate, sign: str = "") -> str:
+def in_points(value: Estimate, sign: str = "") -> str:
     """A score lies between 0 and 1, and a gap, which has a `sign`, between −1 and 1."""
     ends = np.clip([value.mean, value.low, value.high], -1 if sign else 0, 1)
     mean, low, high = (f"{100 * v:{sign}z.1f}".replace("-", "−") for v in ends)
-    return f"{mean} ({low} to {high})"
+    return mean if np.isnan(value.low) else f"{mean} ({low} to {high})"

@@ -6,4 +6,3 @@ from shiftlab.nn.ops import Pattern, Sparse, dropout, dropout_draws
 from shiftlab.nn.scaling import Scaling
 from shiftlab.nn.settings import COMMON, TENTHS, LogRange, Method, Prefix, Range, Schedule, Space, is_number, read_space
 from shiftlab.nn.task import METRICS, RANKINGS, Labelled, Task, balanced, has_rare_class, roc_auc
-from shiftlab.nn.user import Factory, UserModel, as_model

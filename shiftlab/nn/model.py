@@ -79,6 +79,11 @@ class Model(nn.Module):
     typical_weight: float | None = None  # None leaves the weights, and the edges of weight 0, as they are
     needs_one_way = False
 
+    @property
+    def bare(self) -> nn.Module:
+        """What a user gets to see: this model, or the module of theirs that it holds."""
+        return self
+
     def logits(self, graph: Graph) -> Tensor:
         """One row of class scores for each of `graph.targets`."""
         raise NotImplementedError

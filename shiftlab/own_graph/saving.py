@@ -24,11 +24,12 @@ from shiftlab._utils import ShiftlabError, replacing
 from shiftlab.baselines.label_propagation import Remembering
 from shiftlab.data.names import class_names
 from shiftlab.methods.shift import Shift
-from shiftlab.nn import Factory, Graph, Scaling, Task
+from shiftlab.nn import Graph, Scaling, Task
 from shiftlab.nn.matrices import completed, feature_matrix, is_identity
 from shiftlab.own_graph import migrations, recognising
 from shiftlab.own_graph.recognising import Labels
 from shiftlab.own_graph.vocabulary import Vocabulary
+from shiftlab.own_model.adapters import Factory
 from shiftlab.training import Recipe, Run, resolve_device
 from shiftlab.training.calibration import Calibration
 from shiftlab.training.prepared import seeded

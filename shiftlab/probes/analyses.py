@@ -1,25 +1,37 @@
 """The five analyses, each as one call that gives a table and a figure."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import nn
 from torch_geometric.data import Data
+from tqdm import tqdm
 
-from shiftlab import analysis, plots
-from shiftlab._utils import Count, require
+from shiftlab import analysis, plots, registry
+from shiftlab._utils import Count, ShiftlabError, require
 from shiftlab.data.splits import Split
+from shiftlab.data.statistics import feature_types, z_value
 from shiftlab.methods.es_gnn import ESGNN
-from shiftlab.probes import measures
-from shiftlab.probes.patient import AnyModel, Patient
+from shiftlab.methods.shift import shifted
+from shiftlab.nn import input_axis
+from shiftlab.own_model.copies import AnyModel, arguments
+from shiftlab.own_model.tracing import feature_weights, gradient_rows, parts
+from shiftlab.probes.patient import Patient, Trained
+from shiftlab.training import Recipe
 
+_Trainings = dict[tuple[Any, ...], Callable[[int], Trained]]
+_DEPTHS = ("layers", "num_layers", "n_layers", "nlayers", "num_layer", "depth")
 _TYPES = {"T1": ("indigo", "-"), "T2": ("green", "--"), "T3": ("orange", "-."), "T4": ("red", ":")}
 _PLACES = "T1 features occur in a training node, T2 one hop from one, T3 two hops, and T4 farther or nowhere."
 
@@ -50,6 +62,20 @@ def _examined(patient: Patient) -> tuple[nn.Module, str]:
     return trained.module, f"at epoch {trained.epoch} of one run"
 
 
+def _weights(patient: Patient, module: nn.Module) -> dict[tuple[str, str], int]:
+    """The matrices that multiply X, which then hold the gradient of one training step."""
+    return feature_weights(module, patient.calls(module, as_in_training=True), patient.data.num_features)
+
+
+def _scored(patient: Patient, trainings: _Trainings, seeds: int, *keys: str) -> pd.DataFrame:
+    """One row for each training and seed, under the parts of the training's key."""
+    rows = []
+    for key, run in tqdm(list(product(trainings, range(seeds))), unit="run", leave=False, disable=None):
+        score = partial(patient.score, trainings[key](run).logits)
+        rows.append((*key, patient.seed + run, score(patient.split.val), score(patient.split.test)))
+    return pd.DataFrame(rows, columns=[*keys, "seed", "val", "test"])
+
+
 def _log_scale(ax: Axes, values: pd.Series) -> None:
     """Logarithmic, with a linear stretch at the bottom that shows an exact zero."""
     powers = np.log10(values[(values > 0) & np.isfinite(values)])
@@ -68,8 +94,11 @@ def dead_rows(model: AnyModel, data: Data, split: Split | str | None = None, **o
     The gradient is the norm, over all the weights that multiply the feature, of one training step without dropout.
     A name or a builder is measured at the start of training.
     """
-    patient = Patient(model, data, split, **options)
-    table = measures.rows(patient, patient.copy())
+    patient = Patient.of(model, data, split, **options)
+    module = patient.copy()
+    gradient = gradient_rows(module, _weights(patient, module)).numpy()
+    types = [f"T{kind}" for kind in feature_types(patient.data, patient.split).tolist()]
+    table = pd.DataFrame({"feature": range(len(types)), "type": types, "gradient": gradient, "dead": gradient == 0})
     counts = pd.crosstab(table["type"], table["dead"]).reindex(index=list(_TYPES), columns=[False, True], fill_value=0)
     live, dead = counts[False], counts[True]
     summary = f"{dead.sum():,} of {len(table):,} rows are dead"
@@ -81,9 +110,30 @@ def dead_rows(model: AnyModel, data: Data, split: Split | str | None = None, **o
     ax.set(title=summary, xlabel="Features", ylabel="Type of feature", xlim=(0, 1.5 * (live + dead).max()))
     ax.invert_yaxis()
     figure.legend(loc="outside lower center", ncols=2)
-    return Probe(
-        table, figure, f"In the weights that multiply X, {summary}: the loss gives them no gradient. {_PLACES}"
-    )
+    caption = f"In the weights that multiply X, {summary}: the loss gives them no gradient. {_PLACES}"
+    return Probe(table, figure, caption)
+
+
+def _shiftable(patient: Patient) -> list[str]:
+    """The names of the linear maps that receive X. A model that is shifted already has none to offer."""
+    if not (isinstance(patient.model, str) and registry.lookup(patient.model)[0]):
+        module = patient.copy()
+        with suppress(ShiftlabError):
+            return [name for name, _ in _weights(patient, module) if input_axis(parts(module)[name]) is not None]
+    return []
+
+
+def _in_turns(patient: Patient, names: list[str], s: float, run: int) -> Trained:
+    """Train as Shift-GNN does, with every second step in the shifted space."""
+    z = z_value(patient.data, patient.split)
+
+    def take_turns(epoch: int, module: nn.Module) -> None:
+        shifts.close()
+        for name in names if epoch % 2 else []:
+            shifts.enter_context(shifted(parts(module)[name], s, z))
+
+    with ExitStack() as shifts:
+        return patient.train(run, take_turns)
 
 
 @rc_context()
@@ -104,16 +154,25 @@ def epsilon(
     require("seeds", seeds, Count)
     for value in epsilons:
         require("each of epsilons", value, float)
-    patient = Patient(model, data, split, **options)
-    table = measures.raised(patient, epsilons, seeds)
+    patient = Patient.of(model, data, split, **options)
+    names = _shiftable(patient)
+    trainings: _Trainings = {(0.0, "features"): patient.train}
+    for s in filter(None, epsilons):
+        trainings[s, "features"] = patient.with_data(x=patient.data.x + s).train
+        if names:
+            trainings[s, "both"] = partial(_in_turns, patient, names, s)
+    table = _scored(patient, trainings, seeds, "epsilon", "moved")
+    if names:  # at ε = 0 nothing moves, so both curves start from the same runs
+        table = pd.concat([table, table[table["epsilon"] == 0].assign(moved="both")])
+    table = table.sort_values(["epsilon", "seed"], ignore_index=True)
 
     figure, ax = plots.panels(height=3.2)
     labels = {"features": "Features only", "both": "Features and plane"}
     plots.curves(ax, table.replace({"moved": labels}), "epsilon", by="moved")
-    ax.set(xlabel="ε", ylabel=f"Test {patient.metric} (%)", ylim=(0, 102))
+    ax.set(xlabel="ε", ylabel=f"Test {patient.task.metric} (%)", ylim=(0, 102))
     figure.legend(loc="outside upper center")
     caption = f"Training with ε added to every feature: {_over(seeds)}."
-    if "both" not in set(table["moved"]):
+    if not names:
         caption += " The plane is not moved: that needs an unshifted model whose first layer is a linear map of X."
     return Probe(table, figure, caption)
 
@@ -128,7 +187,11 @@ def per_hop(model: AnyModel, data: Data, split: Split | str | None = None, **opt
 
     One row for each `epoch` and `type`, with the `mean` and `std` over that type's features of the gradient's norm.
     """
-    table = measures.hops(Patient(model, data, split, **options))
+    patient = Patient.of(model, data, split, **options)
+    weights, norms = _weights(patient, patient.copy()), []
+    patient.train(callback=lambda _epoch, module: norms.append(gradient_rows(module, weights)))
+    table = analysis.by_type(norms, feature_types(patient.data, patient.split))
+
     figure, ax = plots.panels(height=3.2)
     for kind, own in table.groupby("type"):
         colour, line = _TYPES[str(kind)]
@@ -146,9 +209,16 @@ def correlation(model: AnyModel, data: Data, split: Split | str | None = None, *
 
     The units are those that the last layer with weights receives. For ES-GNN they are its two channels.
     """
-    patient = Patient(model, data, split, **options)
+    patient = Patient.of(model, data, split, **options)
     module, when = _examined(patient)
-    table = pd.DataFrame(analysis.correlations(measures.hidden_units(patient, module)))
+    if isinstance(module, ESGNN):
+        *_, last = module.eval().propagate(module.read(patient.task.graph))
+        units = torch.cat([last.z_r, last.z_ir], dim=1)
+    elif later := [call for call in patient.layers(module) if not call.from_data and list(call.module.parameters())]:
+        units = later[-1].input.flatten(1)
+    else:
+        raise ShiftlabError("This model has no hidden units to correlate: none of its layers reads a learnt state.")
+    table = pd.DataFrame(analysis.correlations(units))
     constant = int(table.isna().all().sum())
 
     figure, ax = plots.panels(height=3.6)
@@ -157,6 +227,38 @@ def correlation(model: AnyModel, data: Data, split: Split | str | None = None, *
     mesh = plots.correlation_map(ax, table.to_numpy(), title, channels=channels)
     figure.colorbar(mesh, ax=ax, label="Absolute correlation", location="bottom", shrink=0.6)
     return Probe(table, figure, f"Correlations between the model's last hidden units, {when}. Constant units are grey.")
+
+
+def _profile(patient: Patient, module: nn.Module) -> pd.DataFrame:
+    rows = []
+    for number, call in enumerate(patient.layers(module, as_in_training=True), start=1):
+        energy = analysis.dirichlet_energy(call.output.flatten(1), patient.data.edge_index)
+        gradients = [weight.grad for weight in call.module.parameters() if weight.grad is not None and weight.dim() > 1]
+        size = float(nn.utils.parameters_to_vector(gradients).double().norm()) if gradients else np.nan
+        silent = np.nan if call.gradient is None else float((call.gradient == 0).all(dim=0).float().mean())
+        rows.append((number, call.name or type(module).__name__, energy, size, silent))
+    if not rows:
+        raise ShiftlabError("This model has no layers to show: it calls no convolution and no linear map.")
+    return pd.DataFrame(rows, columns=["layer", "name", "energy", "gradient", "silent"])
+
+
+def _deepened(patient: Patient, depths: Sequence[int], seeds: int) -> pd.DataFrame | None:
+    """Runs of the model and of its two controls at each depth, if it is built with an option for its layers."""
+    model = patient.model
+    if isinstance(model, nn.Module) or not len(depths):
+        return None
+    known = [*patient.options, *(Recipe.of(model, {}).options if isinstance(model, str) else arguments(model))]
+    if not (option := next((name for name in _DEPTHS if name in known), None)):
+        return None
+    budget: dict[str, Any] = {"epochs": patient.schedule.epochs, "metric": patient.task.metric}
+    averaging = Patient.of("sgc", patient.data, patient.split, patient.seed, patient.device, **budget)
+    trainings: _Trainings = {}
+    for layers in depths:
+        deep = patient.with_options(**{option: layers})
+        trainings["The model", layers] = deep.train
+        trainings["No edges", layers] = deep.with_edges(patient.data.edge_index[:, :0]).train
+        trainings["Averaging only", layers] = averaging.with_options(layers=layers).train
+    return _scored(patient, trainings, seeds, "model", "depth")
 
 
 @rc_context()
@@ -180,15 +282,15 @@ def depth(
     require("seeds", seeds, Count)
     for value in depths:
         require("each of depths", value, Count)
-    patient = Patient(model, data, split, **options)
+    patient = Patient.of(model, data, split, **options)
     module, when = _examined(patient)
-    table = measures.profile(patient, module)
-    runs = measures.deepened(patient, depths, seeds) if patient.depth_option and len(depths) else None
+    table, runs = _profile(patient, module), _deepened(patient, depths, seeds)
 
     count = 3 if runs is None else 4
     figure, axes = plots.panels(rows=count, height=1.5 * count + 0.8, height_ratios=[1, 1, 1, 1.6][:count])
-    shown = {"Dirichlet energy": table["energy"], "Gradient of the weights": table["gradient"]}
-    for ax, (title, values) in zip(axes, (shown | {"Silent units (%)": 100 * table["silent"]}).items(), strict=False):
+    titles = "Dirichlet energy", "Gradient of the weights", "Silent units (%)"
+    shown = table["energy"], table["gradient"], 100 * table["silent"]
+    for ax, title, values in zip(axes[:3], titles, shown, strict=True):
         ax.plot(table["layer"], values, marker="o")
         ax.set(title=title, xlim=(0.5, len(table) + 0.5))
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
@@ -202,6 +304,6 @@ def depth(
     plots.curves(axes[3], runs, "depth")
     axes[3].set_xscale("log", base=2)
     axes[3].set_xticks(depths, depths)
-    axes[3].set(title=f"Test {patient.metric} (%)", xlabel="Depth")
+    axes[3].set(title=f"Test {patient.task.metric} (%)", xlabel="Depth")
     figure.legend(loc="outside lower center", ncols=2, columnspacing=0.6)
     return Probe(table, figure, f"{caption} Below, its score against depth, with two controls: {_over(seeds)}.", runs)

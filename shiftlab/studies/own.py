@@ -20,7 +20,8 @@ from shiftlab._utils import Count, Natural, ShiftlabError, refuse_unknown, requi
 from shiftlab.data import splits
 from shiftlab.data.catalogue import load
 from shiftlab.data.splits import Split
-from shiftlab.nn import Factory, Range, Space
+from shiftlab.nn import Range, Space
+from shiftlab.own_model.adapters import Factory
 from shiftlab.studies.engine import runner, store, workers
 from shiftlab.studies.engine.fingerprint import alike, fingerprint
 from shiftlab.studies.engine.grid import Cell, Own, Setup, Tuning

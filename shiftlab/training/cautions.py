@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from shiftlab._utils import ShiftlabError
 from shiftlab.data.names import class_names, node_ids
 from shiftlab.data.splits import Split
-from shiftlab.nn import Model, UserModel
+from shiftlab.nn import Model
+from shiftlab.own_model.adapters import UserModel
 from shiftlab.training.prepared import Prepared
 from shiftlab.training.recipe import Recipe
 from shiftlab.training.run import Run

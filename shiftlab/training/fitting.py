@@ -10,8 +10,9 @@ from torch_geometric.data import Data
 
 from shiftlab._utils import Seed, require
 from shiftlab.data.splits import Split
-from shiftlab.nn import UserModel, device_of, move
+from shiftlab.nn import device_of, move
 from shiftlab.nn.matrices import labels
+from shiftlab.own_model.adapters import UserModel
 from shiftlab.training import cautions
 from shiftlab.training.choosing import best_run
 from shiftlab.training.loop import Callback, train
@@ -81,7 +82,7 @@ def refit(run: Run) -> Run:
     if isinstance(recipe.model, nn.Module):
         fresh = copy.deepcopy(outcome.model)
         fresh.load_state_dict(outcome.initial, strict=False)
-        recipe = replace(recipe, model=fresh.module if isinstance(fresh, UserModel) else fresh)
+        recipe = replace(recipe, model=fresh.bare)
     known = (prepared.y >= 0) & (prepared.class_sizes(run.split) > 0)[prepared.y]
     again = train(recipe, prepared, AllLabels(known.nonzero().flatten(), run.split.val, torch.arange(0)), run.seed)
     cautions.note_training(again)

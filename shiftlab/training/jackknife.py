@@ -4,10 +4,13 @@ Reruns on one graph are all tested on the same few nodes, so their spread misses
 measures it: the graph's nodes are dealt into folds, the same for every run, and each run is scored without each fold.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import torch
 from scipy import stats
+from torch import Tensor
 
 from shiftlab.training.run import Run
 
@@ -16,13 +19,19 @@ COLUMNS = ["test_nodes", "jackknife"]
 _SHARED_TRAINING = 0.25  # of the variance between runs does not average out, as their training nodes overlap
 
 
-def columns(run: Run) -> dict[str, int | str]:
-    """What a table of runs keeps: the number of test nodes, and how the score moves without each fold, as text."""
-    outcome, test = run._outcome, run.split.test
-    folds = torch.randperm(len(outcome.prepared.y), generator=torch.Generator().manual_seed(0))[test] % FOLDS
-    scores = [outcome.score(outcome.test_logits[folds != k], test[folds != k]) for k in range(FOLDS)]
-    moves = np.nan_to_num(np.array(scores) - run.test)
-    return {"test_nodes": len(test), "jackknife": " ".join(f"{move:z.5f}" for move in moves)}
+def columns(run: Run) -> dict[str, float | str]:
+    """What a table of runs keeps of this one."""
+    outcome, total = run._outcome, len(run._outcome.prepared.y)
+    logits = outcome.test_logits.new_zeros(total, outcome.test_logits.shape[1])
+    logits[run.split.test] = outcome.test_logits
+    return scored(lambda nodes: outcome.score(logits[nodes], nodes), run.split.test, total)
+
+
+def scored(score: Callable[[Tensor], float], nodes: Tensor, total: int) -> dict[str, float | str]:
+    """How many `nodes` of a graph's `total` are scored, and as text how their `score` moves without each fold."""
+    folds = torch.randperm(total, generator=torch.Generator().manual_seed(0))[nodes] % FOLDS
+    moves = np.nan_to_num(np.array([score(nodes[folds != k]) for k in range(FOLDS)]) - score(nodes))
+    return {"test_nodes": len(nodes), "jackknife": " ".join(f"{move:z.5f}" for move in moves)}
 
 
 def has_columns(runs: pd.DataFrame) -> bool:

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from shiftlab._utils import Diverged, ShiftlabError
 from shiftlab.data.splits import Split
 from shiftlab.methods.shift import StepContext
-from shiftlab.nn import Model, Schedule, Stepwise, Task, UserModel
+from shiftlab.nn import Model, Schedule, Stepwise, Task
 from shiftlab.training import cautions
 from shiftlab.training.calibration import Calibration
 from shiftlab.training.prepared import Prepared, seeded
@@ -57,7 +57,7 @@ def _snapshot(model: Model) -> dict[str, Any]:
     return {name: value.clone() if isinstance(value, Tensor) else value for name, value in model.state_dict().items()}
 
 
-def _descend(
+def descend(
     model: Model, task: Task, schedule: Schedule, spaces: StepContext, callback: Callback | None, give_up: GiveUp | None
 ) -> tuple[int, pd.DataFrame, dict[str, Any]]:
     """Leave `model` at its best epoch on validation. Returns that epoch, the history and the first state."""
@@ -76,7 +76,7 @@ def _descend(
             elif optimizer:
                 losses.append(_epoch(model, task, optimizer, spaces(epoch - 1)))
             if callback:
-                callback(epoch, model.module if isinstance(model, UserModel) else model)
+                callback(epoch, model.bare)
 
             score = _validate(model, task) if len(task.val.y) else math.nan
             if math.isnan(score) and len(task.val.y):
@@ -113,7 +113,7 @@ def train(
         model.observe(prepared.graph, split.train, prepared.y[split.train])
         task = prepared.task(model.read(prepared.graph), split, metric, bool(schedule.class_weight))
         spaces = recipe.shift.attach(model.linear_layers(task.graph), task) if recipe.shift else nullcontext
-        epoch, history, initial = _descend(model, task, schedule, spaces, callback, give_up)
+        epoch, history, initial = descend(model, task, schedule, spaces, callback, give_up)
         model.finish(task.graph)
         with torch.no_grad():
             val_logits = model.eval().logits(task.val.graph)

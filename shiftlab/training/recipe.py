@@ -12,7 +12,8 @@ from shiftlab._utils import ShiftlabError
 from shiftlab._utils.options import default_options, distribute, options_of
 from shiftlab.methods.informed import Informed
 from shiftlab.methods.shift import Shift
-from shiftlab.nn import Factory, Graph, Method, Model, Scaling, Schedule, UserModel, as_model, move
+from shiftlab.nn import Graph, Method, Model, Scaling, Schedule, move
+from shiftlab.own_model.adapters import Factory, UserModel, as_model
 
 _ABILITIES = {"weighted": ("takes_weights", "edge weights"), "directed": ("takes_direction", "the edges' direction")}
 

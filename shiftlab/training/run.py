@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from shiftlab.data.splits import Split
-from shiftlab.nn import RANKINGS, Model, Task, UserModel, device_of, move
+from shiftlab.nn import RANKINGS, Model, Task, device_of, move
 from shiftlab.training.calibration import Calibration
 from shiftlab.training.prepared import Prepared
 from shiftlab.training.recipe import Recipe
@@ -71,8 +71,7 @@ class Run:
     @property
     def model(self) -> nn.Module:
         """The trained module. Call it as `model(x, edge_index)` with the raw features: any rescaling is inside it."""
-        model = self._outcome.model
-        return model.module if isinstance(model, UserModel) else model
+        return self._outcome.model.bare
 
     @property
     def options(self) -> dict[str, Any]:

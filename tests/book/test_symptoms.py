@@ -45,9 +45,9 @@ def test_the_calls_run(easy, monkeypatch):
 
 
 def test_each_cause_of_a_report_leads_to_a_section():
-    book = json.loads((BOOK.parent / "shiftlab/probes/why/book.json").read_bytes())
+    book = json.loads((BOOK.parent / "shiftlab/diagnosis/book.json").read_bytes())
     assert book["causes"].keys() == FAULTS.keys()
-    for _, title, address in (book["causes"] | book["probes"]).values():
-        page, _, anchor = address.partition("#")
+    for entry in (book["causes"] | book["probes"]).values():
+        page, _, anchor = entry["page"].partition("#")
         found = sections(f"../notebooks/{page.replace('.html', '.ipynb')}")
-        assert found[0] == slug(title) and anchor in ["", *found]
+        assert found[0] == slug(entry["chapter"]) and anchor in ["", *found]

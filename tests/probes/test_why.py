@@ -6,22 +6,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from nets import Net
-from scipy import stats
 from simulated_cuda import simulated_cuda
 from torch import nn
 from torch_geometric import nn as pyg
 
 import shiftlab as sl
 from shiftlab.cli import main
+from shiftlab.diagnosis import why as reports
+from shiftlab.probes import controls, search
 from shiftlab.probes.patient import Patient
-from shiftlab.probes.why import report as reports
-from shiftlab.probes.why import search, signs, slips
-from shiftlab.probes.why.trials import Trial, gain
 from shiftlab.studies.planted import FAULTS, healthy, plant, suited
 
 
@@ -134,14 +131,13 @@ class Ending(nn.Module):
     ],
 )
 def test_a_slip_is_seen_and_its_cure_gives_the_sound_model(options, cause, easy):
-    trial = Trial(Patient(partial(Ending, **options), easy, epochs=3, select="last"))
-    found = [control for slip in slips.SLIPS for control in slip(trial)]
+    patient = Patient.of(partial(Ending, **options), easy, epochs=3, select="last")
+    found = [control for slip in controls.SLIPS for control in slip(patient)]
     assert [control.cause for control in found] == ([cause] if cause else [])
     if cause:
         dropped = {"end": lambda out, training: F.dropout(out, 0.5, training)} if cause == "random-at-test" else {}
-        sound = Patient(partial(Ending, **dropped), easy, epochs=3, select="last").train()
-        found[0].trial.train()
-        torch.testing.assert_close(found[0].trial.runs[0].logits, sound.logits)
+        sound = Patient.of(partial(Ending, **dropped), easy, epochs=3, select="last").train()
+        torch.testing.assert_close(found[0].treated.train().logits, sound.logits)
 
 
 def test_a_model_with_all_its_layers_in_a_list_is_examined(easy):
@@ -155,17 +151,18 @@ def test_a_model_with_all_its_layers_in_a_list_is_examined(easy):
     [("mlp", {}, 0), ("sgc", {"layers": 3}, 3), (Net, {}, 2), (pyg.GAT, {"hidden_channels": 8, "num_layers": 4}, 4)],
 )
 def test_the_reach_is_the_number_of_rounds(model, options, hops, easy):
-    assert signs.reach(Trial(Patient(model, easy, **options))) == hops
+    assert controls.reach(Patient.of(model, easy, **options)) == hops
 
 
-def test_without_luck_of_the_nodes_the_interval_is_welchs():
-    after, before = np.array([0.8, 0.84, 0.9]), np.array([0.6, 0.61, 0.65, 0.58])
-    found = gain(after[:, None].repeat(101, axis=1), before[:, None].repeat(101, axis=1))
-    assert (found.low, found.high) == pytest.approx(
-        stats.ttest_ind(after, before, equal_var=False).confidence_interval()
+def test_a_gain_has_the_interval_that_compare_would_give_on_the_validation_nodes(easy):
+    split = sl.split(easy)
+    swapped = sl.Split(split.train, split.test, split.val)
+    models = {"slow": ("gcn", {"lr": 1e-5}), "cured": ("gcn", {"lr": 0.01})}
+    last = sl.why("gcn", easy, split, lr=1e-5, epochs=10, select="last", progress=False).findings[0].gain
+    expected = sl.analysis.unseen(
+        sl.compare(models, easy, swapped, last.runs, epochs=10, select="last"), "cured", "slow"
     )
-    lucky = after[:, None] + np.r_[0, np.random.default_rng(0).normal(0, 0.1, 100)]
-    assert gain(lucky, before[:, None].repeat(101, axis=1)).low < found.low - 0.05
+    assert (last.low, last.high) == pytest.approx((expected.low, expected.high))
 
 
 def test_a_control_that_a_model_cannot_take_is_reported():

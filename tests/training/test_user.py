@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
 import shiftlab as sl
-from shiftlab.nn import user
+from shiftlab.own_model import adapters
 
 S = 0.3
 
@@ -117,7 +117,7 @@ def test_a_module_of_the_wrong_shape_gets_a_message(easy, model, message):
 
 
 def test_features_too_large_to_be_dense_are_refused(easy, monkeypatch):
-    monkeypatch.setattr(user, "MAX_DENSE_CELLS", 150 * 90 - 1)
+    monkeypatch.setattr(adapters, "MAX_DENSE_CELLS", 150 * 90 - 1)
     with pytest.raises(sl.ShiftlabError, match="150 × 90 is beyond the limit"):
         sl.fit(Plain(90, 3), easy)
 

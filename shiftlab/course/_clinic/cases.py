@@ -63,7 +63,7 @@ def _graph(rng: np.random.Generator) -> Data:
 
 
 def _accuracy(case: Case, run: int = 0) -> float:
-    logits: Tensor = Patient(case.build, case.data, device="cpu", **case.options).train(run).logits
+    logits: Tensor = Patient.of(case.build, case.data, device="cpu", **case.options).train(run).logits
     return float((logits.argmax(dim=1) == case.data.y)[WITHHELD].float().mean())
 
 

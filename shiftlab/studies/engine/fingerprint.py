@@ -22,7 +22,7 @@ from torch_geometric.data import Data
 from shiftlab import registry
 from shiftlab._utils import ShiftlabError
 from shiftlab.data.splits import Split
-from shiftlab.nn import Factory
+from shiftlab.own_model.adapters import Factory
 from shiftlab.studies.engine.provenance import digest
 from shiftlab.training import Prepared, Run, fit, resolve_device
 from shiftlab.training.prepared import seeded

@@ -1,6 +1,6 @@
-"""Slips in a model's code. Each is measured directly, and mended in a copy to see what that is worth."""
+"""Changes to a module whose source we cannot edit. Each is made in place, on a copy, to see what a cure is worth."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
 from typing import Any
@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from shiftlab.nn.tracing import parts
-from shiftlab.probes.why.trials import Control, Trial
-from shiftlab.training.prepared import seeded
+from shiftlab.own_model.tracing import parts
+
+Repair = Callable[[nn.Module], object]
 
 _DROPOUTS = (F.dropout, F.dropout1d, F.dropout2d, F.alpha_dropout, torch.dropout)
 _SQUASHES = {
@@ -35,7 +35,7 @@ class _Skipping(TorchFunctionMode):
         return args[0] if func in self.skipped and args else func(*args, **kwargs or {})
 
 
-class _Ending(TorchFunctionMode):
+class Ending(TorchFunctionMode):
     """Records the calls of activations, so that those that end a forward pass can be undone."""
 
     def __init__(self) -> None:
@@ -66,7 +66,9 @@ def _around(module: nn.Module, call: Callable[[Callable[[], Any]], Any]) -> None
     module.forward = wraps(forward)(lambda *args, **keywords: call(lambda: forward(*args, **keywords)))
 
 
-def _quiet(module: nn.Module) -> None:
+def quieten(module: nn.Module) -> None:
+    """No dropout after `eval()`."""
+
     def call(forward: Callable[[], Any]) -> Any:
         with nullcontext() if module.training else _Skipping(*_DROPOUTS):
             return forward()
@@ -74,16 +76,18 @@ def _quiet(module: nn.Module) -> None:
     _around(module, call)
 
 
-def _unsquash(module: nn.Module) -> None:
+def unsquash(module: nn.Module) -> None:
+    """No activation at the end."""
+
     def call(forward: Callable[[], Any]) -> Any:
-        with _Ending() as ending:
+        with Ending() as ending:
             out = forward()
         return [ending.undone(each)[0] for each in (out if isinstance(out, tuple | list) else [out])]
 
     _around(module, call)
 
 
-def _weights(module: nn.Module) -> dict[str, Tensor]:
+def matrices(module: nn.Module) -> dict[str, Tensor]:
     """Every weight matrix, whether torch knows of it or not."""
     found: dict[str, Tensor] = {}
     for name, part in parts(module).items():
@@ -95,11 +99,11 @@ def _weights(module: nn.Module) -> dict[str, Tensor]:
     return {name: w for name, w in found.items() if not nn.parameter.is_lazy(w) and w.is_leaf and w.dim() > 1}
 
 
-def _release(module: nn.Module) -> None:
+def release(module: nn.Module) -> None:
     """Register and thaw all weights, and let the gradient through every `detach`."""
     known = set(module.modules())
     module.overlooked = nn.ModuleList(part for part in parts(module).values() if part not in known)
-    for at, weight in enumerate(set(_weights(module).values()) - set(module.parameters())):
+    for at, weight in enumerate(set(matrices(module).values()) - set(module.parameters())):
         module._parameters[f"overlooked_{at}"] = weight  # type: ignore[assignment]
     for weight in module.parameters():
         weight.requires_grad = weight.is_floating_point()
@@ -111,72 +115,16 @@ def _release(module: nn.Module) -> None:
     _around(module, call)
 
 
-def _answers(trial: Trial, module: nn.Module, seed: int = 0) -> Tensor:
-    with seeded(seed, trial.patient.device), torch.no_grad():
-        return trial.patient.logits(module.eval())
+def add_skips(names: list[str], module: nn.Module) -> None:
+    """Add to each of these layers' outputs, scaled down, the output of the one before, where their shapes agree."""
+    earlier: list[Tensor] = []
 
+    def skip(_layer: nn.Module, _args: object, out: Tensor) -> Tensor:
+        if earlier and earlier[-1].shape == out.shape:
+            out = earlier[-1] + out / len(names)
+        earlier.append(out)
+        return out.clone()  # an activation may work in place
 
-def _differ(a: Tensor, b: Tensor) -> bool:
-    """By more than the rounding of sums, whose order varies on a GPU."""
-    return bool((a - b).abs().max() > 1e-4 * a.abs().max())
-
-
-def untrained_layers(trial: Trial) -> Iterator[Control]:
-    """Look for weights that change the answers, and that the optimiser or the gradient does not reach."""
-    module = trial.fresh()
-    trial.patient.calls(module)
-    known, answers, stuck = set(module.parameters()), _answers(trial, module), {}
-    for name, weight in _weights(module).items():
-        if weight in known and weight.grad is not None:
-            continue
-        kept, weight.data = weight.data, -weight.data
-        if _differ(answers, _answers(trial, module)):  # a layer that is declared and never used does no harm
-            held = "it is frozen" if not weight.requires_grad else "it is cut off from the loss"
-            stuck[name] = held if weight in known else "model.parameters() does not hold it"
-        weight.data = kept
-    if stuck:
-        name, reason = next(iter(stuck.items()))
-        others = f" {len(stuck)} weight matrices never train." if len(stuck) > 1 else ""
-        yield Control(
-            "train every layer",
-            "untrained-layers",
-            "proof",
-            f"{name} shapes the answers and never trains: {reason}.{others}",
-            "Hold layers in an nn.ModuleList, and weights in an nn.Parameter. Remove any requires_grad=False, detach "
-            "or no_grad that you did not mean.",
-            trial.repaired(_release),
-        )
-
-
-def random_at_test(trial: Trial) -> Iterator[Control]:
-    """Score the same model twice."""
-    module = trial.fresh()
-    first, second = _answers(trial, module, 0), _answers(trial, module, 1)
-    if _differ(first, second):
-        yield Control(
-            "no dropout when scoring",
-            "random-at-test",
-            "proof",
-            "After model.eval(), two passes over the same graph give different answers.",
-            "Pass training=self.training to F.dropout, and to anything else that is random. Make layers in __init__.",
-            trial.repaired(_quiet),
-        )
-
-
-def squashed_output(trial: Trial) -> Iterator[Control]:
-    """See what the forward pass does last."""
-    module = trial.fresh()
-    with _Ending() as ending:
-        logits = _answers(trial, module)
-    if squash := ending.undone(logits)[1]:
-        yield Control(
-            f"no {squash} at the end",
-            "squashed-output",
-            "proof",
-            f"The forward pass ends in a {squash}, and the cross-entropy then applies a softmax of its own.",
-            f"Remove that {squash}, and return the last layer's output as it is.",
-            trial.repaired(_unsquash),
-        )
-
-
-SLIPS = (untrained_layers, random_at_test, squashed_output)
+    for name in set(names):
+        parts(module)[name].register_forward_hook(skip)
+    module.register_forward_hook(lambda *_: earlier.clear())

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from shiftlab._utils import ShiftlabError
-from shiftlab.nn.tracing import parts
+from shiftlab.own_model.tracing import parts
 
-DEPTHS = ("layers", "num_layers", "n_layers", "nlayers", "num_layer", "depth")
+AnyModel = str | nn.Module | Callable[..., nn.Module]
+
 _INPUTS = re.compile(r"(^|_)(in|input)(_|$)|^(num_|n_?)(node_)?feat")
 _OUTPUTS = re.compile(r"(^|_)(out|output)(_|$)|class")
 _OTHERS = re.compile(r"hid|layer|depth|drop|head")

@@ -1,8 +1,8 @@
 """A user's own module, made to fit the training loop."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +10,9 @@ from weakref import WeakSet
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from shiftlab._utils import ShiftlabError, warn
 from shiftlab.nn.graph import Graph
@@ -19,6 +21,8 @@ from shiftlab.nn.model import Model, input_axis, scaled_in_torch
 from shiftlab.nn.ops import Sparse
 from shiftlab.nn.scaling import Scaling
 from shiftlab.nn.task import Task
+from shiftlab.own_model.copies import arguments
+from shiftlab.own_model.tracing import Call, following
 
 MAX_DENSE_CELLS = 500_000_000
 _BUILT: WeakSet[nn.Module] = WeakSet()
@@ -77,15 +81,74 @@ class _AsTrained:
         return (scaled_in_torch(x, self.scaling, self.normalize), *rest), call.kwargs
 
 
-class UserModel(Model):
-    """Calls `module(x, edge_index)` with dense features and each edge in both directions.
+class Adapter(Model):
+    """Holds a user's `module`. The value of its method `extra_loss()`, if it has one, is added to the cross-entropy."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    @property
+    def bare(self) -> nn.Module:
+        return self.module
+
+    def loss(self, task: Task) -> Tensor:
+        logits, weight = self.logits(task.train.graph), task.class_weight
+        if weight is not None:  # a module may have more outputs than there are classes
+            weight = F.pad(weight, (0, logits.shape[1] - len(weight)))
+        loss = F.cross_entropy(logits, task.train.y, weight=weight)
+        if not callable(extra_loss := getattr(self.module, "extra_loss", None)):
+            return loss
+        if not isinstance(extra := extra_loss(), Tensor) or extra.numel() != 1:
+            raise ShiftlabError("extra_loss() must return a tensor that holds one number. Take a sum or a mean.")
+        return loss + extra.reshape(())
+
+
+def called(module: nn.Module, data: Data, classes: int) -> Tensor:
+    """The logits of a module whose `forward` takes `(x, edge_index)`, `(data)` or `(x)`. They may come in a tuple."""
+    taken = arguments(module.forward)
+    required = [name for name, p in taken.items() if p.default is p.empty]
+    edges = {name: data[name] for name in _EDGE_VALUES if name in taken and name in data}
+    if missing := [name for name in required[2:] if name not in edges]:
+        raise ShiftlabError(f"forward needs {missing[0]}. It can be given (x, edge_index) or (data).")
+    if len(required) != 1 or "edge_index" in taken:
+        out = module(data.x, data.edge_index, **edges)
+    elif required[0] in ("x", "input", "features"):
+        out = module(data.x)
+    else:
+        out = module(copy.copy(data))  # it may assign to data.x
+
+    outputs = [each for each in (out if isinstance(out, tuple | list) else [out]) if isinstance(each, Tensor)]
+    fitting = [each for each in outputs if each.dim() == 2 and len(each) == len(data.x) and each.shape[1] >= classes]
+    if not fitting:
+        found = list(outputs[0].shape) if outputs else type(out).__name__
+        raise ShiftlabError(f"forward must return logits [{len(data.x)}, {classes}], not {found}.")
+    return min(fitting, key=lambda each: each.shape[1])
+
+
+class AsGiven(Adapter):
+    """For the probes: `answer(module)` gives the logits, with no help. It trains to the end, however faulty it is."""
+
+    def __init__(self, module: nn.Module, answer: Callable[[nn.Module], Tensor]) -> None:
+        super().__init__(module)
+        self.answer = answer
+        self.idle = nn.Parameter(torch.zeros(()))  # the optimiser needs a parameter, and the loss a gradient
+
+    def logits(self, graph: Graph) -> Tensor:
+        logits = self.answer(self.module)[graph.targets]
+        if self.training:
+            return logits + 0 * self.idle
+        return logits.nan_to_num().clamp(-1e20, 1e20)  # a run that diverges keeps its best epoch
+
+
+class UserModel(Adapter):
+    """For `fit`: calls `module(x, edge_index)` with dense features and each edge in both directions.
 
     If `forward` names `edge_weight` or `edge_attr` and the graph has them, it gets them, unless `weighted` is False.
-    If the module has a method `extra_loss()`, its value after each training pass is added to the cross-entropy.
     """
 
     def __init__(self, module: nn.Module, classes: int) -> None:
-        super().__init__()
+        super().__init__(module)
         signature = inspect.signature(module.forward)
         self.asks = {name: p.default is p.empty for name, p in signature.parameters.items() if name in _EDGE_VALUES}
         self.takes_weights = bool(self.asks)
@@ -101,7 +164,7 @@ class UserModel(Model):
                 f"fit does not call {type(module).__name__}.loss: it minimises the cross-entropy. "
                 "To add a term, give the module a method extra_loss() that returns it."
             )
-        self.module, self.classes, self.hook = module, classes, getattr(module, "_as_trained", _AsTrained())
+        self.classes, self.hook = classes, getattr(module, "_as_trained", _AsTrained())
 
     def unit(self, trained_on: float, given: float) -> float:
         """Weights near the scale of 1 reach a user's module as they are."""
@@ -153,33 +216,21 @@ class UserModel(Model):
             self.eval().logits(task.graph)  # lazy layers get their weights before the optimiser is made
         yield
 
-    def loss(self, task: Task) -> Tensor:
-        loss = super().loss(task)
-        if not callable(extra_loss := getattr(self.module, "extra_loss", None)):
-            return loss
-        if not isinstance(extra := extra_loss(), Tensor) or extra.numel() != 1:
-            raise ShiftlabError("extra_loss() must return a tensor that holds one number. Take a sum or a mean.")
-        return loss + extra.reshape(())
-
     def linear_layers(self, graph: Graph) -> list[list[nn.Module]]:
-        """Found by watching one pass. A map receives X if its input has X's width and depends on no weight."""
-        inputs: dict[nn.Module, Tensor] = {}
-
-        def watch(layer: nn.Module, given: tuple[Tensor, ...], _output: Tensor) -> None:
-            inputs.setdefault(layer, given[0])
-
-        with ExitStack() as hooks:
-            for layer in self.module.modules():
-                if input_axis(layer) is not None:
-                    hooks.enter_context(layer.register_forward_hook(watch))
+        """Found by following one pass. A map receives X if its input has X's width and depends on no weight."""
+        with following(self.module) as calls:
             self.eval().logits(graph)
-        wide = [layer for layer, x in inputs.items() if x.shape[-1] == graph.features.shape[1]]
-        if not (first := [layer for layer in wide if not inputs[layer].requires_grad] or wide[:1]):
+        maps: dict[nn.Module, Call] = {}
+        for call in calls:
+            if input_axis(call.module) is not None:
+                maps.setdefault(call.module, call)
+        wide = [layer for layer, call in maps.items() if call.input.shape[-1] == graph.features.shape[1]]
+        if not (first := [layer for layer in wide if maps[layer].from_data] or wide[:1]):
             raise ShiftlabError(
                 f"A shift needs a torch or PyG Linear layer that receives X, and {type(self.module).__name__} "
                 "calls none. Start the model with one, or drop the prefix."
             )
-        return [first, *([layer] for layer in inputs if layer not in first)]
+        return [first, *([layer] for layer in maps if layer not in first)]
 
 
 class Factory:
