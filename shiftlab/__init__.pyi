@@ -14,7 +14,6 @@ from ._utils.errors import ShiftlabWarning as ShiftlabWarning
 from .analysis import leaderboard as leaderboard
 from .baselines.tabular import graph_features as graph_features
 from .data.catalogue import load as load
-from .data.readers import published as published
 from .data.splits import Split as Split
 from .data.splits import split as split
 from .data.statistics import feature_types as feature_types
@@ -31,6 +30,7 @@ from .own_graph.saving import SavedModel as SavedModel
 from .own_graph.saving import load_model as load_model
 from .own_graph.tables import read_graph as read_graph
 from .registry import register as register
+from .studies.tables import published as published
 from .training.comparison import Search as Search
 from .training.comparison import compare as compare
 from .training.comparison import tune as tune

@@ -1,6 +1,5 @@
 """Measurements on trained models, and honest summaries of repeated runs."""
 
-import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +17,7 @@ from shiftlab.data.splits import Split
 from shiftlab.data.statistics import feature_types
 from shiftlab.methods.es_gnn import ESGNN
 from shiftlab.nn import device_of, roc_auc
+from shiftlab.own_model.adapters import called
 from shiftlab.own_model.tracing import feature_weights, following, gradient_rows
 from shiftlab.training import Run, fit, jackknife, prepare
 
@@ -203,17 +203,14 @@ def gradient_history(model: str | nn.Module, data: Data, split: Split, **options
     """
     weights: dict[tuple[str, str], int] = {}
     norms = []
+    edges = prepare(data, "cpu").graph.arrows  # one pass finds the layers, and any weights will do for it
+    ones = None if data.edge_weight is None else torch.ones(edges.shape[1])
+    example = Data(data.x.to_dense(), edges, edge_weight=ones)
 
     def record(epoch: int, network: nn.Module) -> None:
         if epoch == 1:
-            device = device_of(network)
-            given = [data.x.to_dense(), prepare(data, "cpu").graph.arrows]
-            if data.edge_weight is not None and "edge_weight" in inspect.signature(network.forward).parameters:
-                edges = {"edge_weight": torch.ones(given[1].shape[1], device=device)}  # any will do to find the layers
-            else:
-                edges = {}
             with following(network.eval()) as calls:
-                network(*(tensor.to(device) for tensor in given), **edges)
+                called(network, example.to(device_of(network)), classes=1)
             weights.update(feature_weights(network, calls, data.num_features))
         norms.append(gradient_rows(network, weights))
 

@@ -20,10 +20,10 @@ from torch_geometric.data import Data
 
 from shiftlab._utils import Count, Positive, ShiftlabError, refuse_unknown, replacing, require
 from shiftlab._utils.options import figure_width
-from shiftlab.analysis import MARKDOWN, Estimate, estimate, paired
+from shiftlab.analysis import MARKDOWN, OUTCOMES, Estimate, estimate, paired
 from shiftlab.analysis import percentage as score
-from shiftlab.data.catalogue import BENCHMARKS, OWN, load, restore
-from shiftlab.data.readers import printed_scores
+from shiftlab.data.catalogue import BENCHMARKS, load
+from shiftlab.own_graph.for_chapters import OWN, restore
 from shiftlab.plots import PALETTE, panels
 from shiftlab.plots._saving import lay_out, save
 from shiftlab.studies import tables
@@ -33,7 +33,6 @@ __all__ = ["Chapter", "collapse", "comparison", "gap", "recorded", "say", "score
 
 T = TypeVar("T")
 _SHOWN_DPI, _STORED_DPI, _FRAME_DPI = 110, 200, 160  # stored finer than shown, for sharp screens
-_OUTCOMES = {1: "gain", 0: "not significant", -1: "loss"}
 _TABLE_WIDTH = 78  # characters that fit a column of 720 pixels
 _ONE = re.compile(r"(?<![\w.,])1 (seed|run|split|draw|pair|epoch)s\b")  # as a caption counts with seeds=1
 _SLIDER = Template(" ".join(files("shiftlab").joinpath("slider.html").read_text("utf-8").split()), autoescape=True)
@@ -118,7 +117,7 @@ def gap(difference: Estimate) -> str:
     if difference.sign == 0:
         return f"no significant difference ({_points(difference.mean)} points, {interval})"
     size = f"{100 * abs(difference.mean):.1f}"
-    return f"a {_OUTCOMES[difference.sign]} of {size if float(size) else 'less than 0.1'} points ({interval})"
+    return f"a {OUTCOMES[difference.sign]} of {size if float(size) else 'less than 0.1'} points ({interval})"
 
 
 def comparison(runs: pd.DataFrame, against: str = "", *, value: str = "test") -> None:
@@ -136,7 +135,7 @@ def comparison(runs: pd.DataFrame, against: str = "", *, value: str = "test") ->
             difference = paired(runs, label, against, value)
             text = _points(difference.mean) if difference.runs and label != against else ""
             if text and difference.runs > 1:
-                text += f" ({_ends(difference)}): {_OUTCOMES[difference.sign]}"
+                text += f" ({_ends(difference)}): {OUTCOMES[difference.sign]}"
             row[f"Gap to {against.translate(MARKDOWN)}, in points (95% interval)"] = text
         rows[str(label).translate(MARKDOWN)] = row
     table(pd.DataFrame.from_dict(rows, orient="index").rename_axis("Model"))
@@ -179,9 +178,9 @@ def _parts(frame: pd.DataFrame) -> list[pd.DataFrame]:
     room = _TABLE_WIDTH - max((len(str(label)) for label in frame.index), default=0)
     for count in range(1, len(widths) + 1):
         parts = np.array_split(np.arange(len(widths)), count)
-        if count == len(widths) or all(widths[part].sum() <= room for part in parts):
-            return [frame.iloc[:, part].dropna(how="all") for part in parts]
-    return [frame]
+        if all(widths[part].sum() <= room for part in parts):
+            break
+    return [frame.iloc[:, part].dropna(how="all") for part in parts]
 
 
 def scoreboard(runs: pd.DataFrame, paper: str = "", number: int = 0) -> None:
@@ -190,21 +189,8 @@ def scoreboard(runs: pd.DataFrame, paper: str = "", number: int = 0) -> None:
     Each graph's best mean is bold. Runs without a score are counted in their cell. A reduced budget gets a ‡, and is
     explained below the table. Graphs that would not fit the page side by side are shared among several tables.
     """
-    printed = printed_scores()
-    means = (100 * runs.groupby(["graph", "model"])["test"].mean()).round(1)
-    cells: dict[str, dict[str, str]] = {}
-    notes = []
-    for (graph, method), own in runs.groupby(["graph", "model"], sort=False):
-        lost = [f"{count} {status}" for status, count in own["status"].value_counts().items() if status != "ok"]
-        mean = f"**{score(own['test'])}**" if means[graph, method] == means[graph].max() else score(own["test"])
-        text = ", ".join([mean, *lost] if own["test"].notna().any() else lost)
-        if budget := own.iloc[0].get("budget"):
-            text += "‡"
-            notes.append(f"{method} on {graph}: {budget}")
-        if (key := (paper, number, method.rstrip("†"), graph.lower())) in printed:
-            text += f" ({100 * printed[key]:.1f})"
-        cells.setdefault(graph, {})[method] = text
-    for part in _parts(pd.DataFrame(cells).rename_axis("Method")):
+    cells, notes = tables.beside_published(runs, paper, number)
+    for part in _parts(cells):
         table(part)
     if (runs["status"] == "missing").any():
         say("A *missing* run is one that has not been recorded yet.")

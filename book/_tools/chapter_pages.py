@@ -8,7 +8,7 @@ from docutils import nodes
 from nbformat.v4 import new_markdown_cell
 from sphinx.application import Sphinx
 
-from shiftlab._utils.folding import blocks, detached, split_title, tags
+from shiftlab.course.notebooks import blocks, detached, split_title, tags
 
 
 def _prepare_code(cell: nbformat.NotebookNode) -> None:

@@ -14,12 +14,12 @@ import numpy as np
 
 import shiftlab as sl
 from shiftlab import analysis, registry
-from shiftlab._utils.folding import split_title, tags
 from shiftlab.cli.figures import FINGERPRINT
-from shiftlab.data.readers import printed_scores
+from shiftlab.course.notebooks import split_title, tags
 from shiftlab.studies import tables
 from shiftlab.studies.definitions import catalogue
 from shiftlab.studies.engine.provenance import digest, model_defaults
+from shiftlab.studies.tables import printed_scores
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data

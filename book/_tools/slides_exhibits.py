@@ -19,7 +19,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from shiftlab._utils.folding import Cell, split_title
+from shiftlab.course.notebooks import Cell, split_title
 
 _WIDE = 1.6  # a figure that is this many times as wide as high goes above its words, not beside them
 _TABLE = re.compile(r"(?:^\|.*\|[ \t]*(?:\n|\Z)){3,}", re.M)

@@ -14,7 +14,7 @@ import yaml
 from addresses import absolute_links, pages_address, relative_links, web_address
 
 from shiftlab._utils.files import replacing
-from shiftlab._utils.folding import split_title, tags
+from shiftlab.course.notebooks import split_title, tags
 
 ROOT = Path(__file__).parents[2]
 UNPUBLISHED = """\

@@ -12,12 +12,6 @@ from pathlib import Path
 _SCRATCH = ".partial-"
 
 
-def notebook_folders() -> list[Path]:
-    """Where the book's notebooks may be: in the current folder, in the installed package, or in its checkout."""
-    package = Path(__file__).parents[1]
-    return [Path("notebooks"), package / "_notebooks", package.parent / "notebooks"]
-
-
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """A write that fails in this block names `path`. A full disk would name nothing, or a scratch file."""

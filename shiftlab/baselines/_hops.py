@@ -1,11 +1,36 @@
-"""Which nodes lie several edges apart."""
+"""Other neighbourhoods than those of A: in one direction, or several edges away."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
 
+from shiftlab.nn import Graph
+from shiftlab.nn.matrices import listed_weights
+
 _ROWS = 512  # rows of a power of A held at a time
+
+
+def _arrow_weights(graph: Graph) -> np.ndarray:
+    """`edge_weight` holds the mean of an edge's two directions, and `edge_listed` says how it divides."""
+    weights = listed_weights(graph.source.edge_index, graph.source.edge_weight)
+    if "edge_listed" not in graph.source:
+        return weights
+    listed, (i, j) = graph.source.edge_listed.cpu().numpy(), graph.arrows.numpy()
+    weights, listed = weights[listed != 0], listed[listed != 0]
+    back = sp.csr_array((listed, (i, j)), graph.adjacency.shape)[j, i]
+    return np.where(back == 0, weights, weights * 2 * listed / (listed + back))
+
+
+def neighbourhoods(graph: Graph, directed: bool, weighted: bool = False) -> dict[str, sp.csr_array]:
+    """A; or, if `directed`, one matrix whose row i holds the edges into i, and one for those out of it."""
+    A = (graph.weighted if weighted else graph).adjacency
+    if not directed:
+        return {"": A}
+    i, j = graph.arrows.numpy()
+    values = _arrow_weights(graph) if weighted else np.ones(len(i), bool)
+    out = sp.csr_array((values[i != j], (i[i != j], j[i != j])), A.shape).astype(np.float32)
+    return {"in_": out.T.tocsr(), "out_": out}
 
 
 def rings(adjacency: sp.csr_array, radius: int) -> Iterator[sp.csr_array]:

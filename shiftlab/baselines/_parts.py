@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from shiftlab._utils import ShiftlabError
 from shiftlab.nn import COMMON, Dropout, Linear, LogRange, Space, Sparse
+from shiftlab.nn.matrices import Array
 
 PATIENT: dict[str, Any] = {"normalize": "sparse", "epochs": 500, "patience": 100}
 EITHER, RATES = (False, True), COMMON["dropout"]
@@ -47,3 +48,8 @@ class Limit:
     def check(self, method: str, size: float) -> None:
         if size > self.most:
             raise ShiftlabError(f"{method} takes {self}, and this graph has {int(size):,}. {self.remedy}")
+
+
+def is_identity(x: Array) -> bool:
+    """Whether each node has only an indicator of its own, as in a graph without features."""
+    return bool(x.shape[0] == x.shape[1] == (x != 0).sum() == (x.diagonal() == 1).sum())

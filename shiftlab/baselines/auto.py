@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import scipy.sparse as sp
 
+from shiftlab.baselines._parts import is_identity
 from shiftlab.nn import Graph, Space
-from shiftlab.nn.matrices import is_identity
 
 
 class Candidate(NamedTuple):

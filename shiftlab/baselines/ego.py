@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from shiftlab._utils import Rule
-from shiftlab.baselines._hops import pairs_within, rings
+from shiftlab.baselines._hops import neighbourhoods, pairs_within, rings
 from shiftlab.baselines._parts import DEEP, EITHER, PATIENT, SLOW_STEPS, Limit, Perceptron, uniform
 from shiftlab.nn import COMMON, Graph, Linear, LogRange, Sparse, normalised
 from shiftlab.nn.backbones import Network
@@ -33,8 +33,11 @@ class SAGE(Network):
         return self.scaled(graph)
 
     def _means(self, graph: Graph) -> list[Sparse]:
-        kind, sides = (bool(self.directed), bool(self.weighted)), graph.neighbourhoods
-        return graph.cached(("means", kind), lambda: [graph.sparse(normalised(A, 1, 0)) for A in sides(*kind).values()])
+        def build() -> list[Sparse]:
+            sides = neighbourhoods(graph, bool(self.directed), bool(self.weighted))
+            return [graph.sparse(normalised(A, 1, 0)) for A in sides.values()]
+
+        return graph.cached(("means", bool(self.directed), bool(self.weighted)), build)
 
     def logits(self, graph: Graph) -> Tensor:
         h, means = self.input_dropout(graph.x), self._means(graph)

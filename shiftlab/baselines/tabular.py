@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from shiftlab._utils import Count, Rate, Rule, require
-from shiftlab.baselines._parts import RATES, Limit
+from shiftlab.baselines._hops import neighbourhoods
+from shiftlab.baselines._parts import RATES, Limit, is_identity
 from shiftlab.baselines.label_propagation import Remembering
 from shiftlab.data.names import node_ids
 from shiftlab.nn import Graph, LogRange, Stepwise, Task, dropout, normalised, row_normalised
-from shiftlab.nn.matrices import Array, completed, feature_matrix, is_identity
+from shiftlab.nn.matrices import Array, completed, feature_matrix
 
 Reduction = tuple[Tensor, Tensor, Tensor]
 """The features that are kept, those that are reduced, and the directions onto which the latter are projected."""
@@ -38,8 +39,8 @@ def reduction(x: Array) -> Reduction:
 def _blocks(graph: Graph, reduced: Reduction, directed: bool, weighted: bool) -> Iterator[tuple[str, pd.DataFrame]]:
     """B, then M B and M M B for each kind of neighbour's mean M, each with the prefix of its columns' names."""
     kept, wide, basis = (part.numpy() for part in reduced)
-    sides = graph.neighbourhoods(directed)
-    weights = graph.neighbourhoods(directed, weighted=True) if weighted else {}
+    sides = neighbourhoods(graph, directed)
+    weights = neighbourhoods(graph, directed, weighted=True) if weighted else {}
     counts = {f"{side}degree": A.sum(axis=1) for side, A in sides.items()}
     for side, W in weights.items():
         counts[f"{side}weight_sum"] = W.sum(axis=1)
@@ -100,7 +101,7 @@ class Tabular(Remembering):
     """A model whose features are the graph's `columns`."""
 
     takes_weights = takes_direction = True
-    plainest = ("labels", False)
+    plainest = {"labels": False}
 
     def __init__(self, classes: int, labels: Labels) -> None:
         super().__init__(classes)
@@ -123,7 +124,7 @@ class Tabular(Remembering):
         if not self.reads_labels:
             return table
         Y = self.known_labels()  # A has no loops, so no node sees its own
-        shares = [row_normalised(A @ Y) for A in graph.neighbourhoods(*how[1:]).values()]
+        shares = [row_normalised(A @ Y) for A in neighbourhoods(graph, *how[1:]).values()]
         return np.hstack([table, *shares], dtype=np.float32)
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from shiftlab._utils import GraphUnavailable, ShiftlabError, notebook_folders, refuse_unknown, replacing
-from shiftlab._utils.folding import fold, tags
+from shiftlab._utils import GraphUnavailable, ShiftlabError, refuse_unknown, replacing
 from shiftlab._utils.options import figure_width
 from shiftlab.cli.output import typed
+from shiftlab.course.notebooks import fold, notebook_folders, tags
 
 try:
     import ipykernel  # noqa: F401  (papermill does not depend on it)

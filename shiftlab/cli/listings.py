@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from shiftlab.cli.output import print_json, print_table
-from shiftlab.data.catalogue import describe_datasets
+from shiftlab.data import download
+from shiftlab.data.catalogue import BENCHMARKS, GENERATORS
 from shiftlab.registry import METHODS, PREFIXES, title
 from shiftlab.training import Recipe
 
@@ -24,4 +25,11 @@ def models(args: Namespace) -> None:
 
 
 def datasets(args: Namespace) -> None:
-    (print_json if args.json else print_table)(describe_datasets())
+    """One row a graph. Nothing is downloaded."""
+    rows = []
+    for name, entry in BENCHMARKS.items():
+        cached = all((download.cache_folder() / row["file"]).exists() for row in download.manifest(name))
+        rows.append((name, "cached" if cached else "download", entry.metric, entry.about, entry.credit))
+    rows += [(name, "generated", "accuracy", about, "shiftlab") for name, (_, about) in GENERATORS.items()]
+    table = [dict(zip(("name", "status", "metric", "about", "credit"), row, strict=True)) for row in rows]
+    (print_json if args.json else print_table)(table)

@@ -14,7 +14,7 @@ from shiftlab.analysis import unseen
 from shiftlab.baselines.auto import Auto
 from shiftlab.cli.inputs import check_output, load_graph, own_files, tell
 from shiftlab.cli.output import print_json, print_table, settings
-from shiftlab.data.splits import default_kind, describe
+from shiftlab.data.splits import default_kind
 from shiftlab.own_graph.predictions import write_predictions
 from shiftlab.own_graph.saving import why_bound
 from shiftlab.own_graph.vocabulary import Vocabulary
@@ -42,7 +42,8 @@ def train(args: Namespace) -> None:
         tell(f"The best of {args.trials} trials on validation: {flags}")
     runs, best = _runs(args, prepared, recipe, seeds, options)
     if own_files(args) and len(best.split.test):
-        tell(describe(prepared.data, args.split, best.split))
+        sizes = "{:,} training, {:,} validation and {:,} test nodes".format(*map(len, vars(best.split).values()))
+        tell(f"The {args.split or default_kind(prepared.data)} split has {sizes}.")
     chosen = f", from seed {best.seed}, the best on validation" if len(seeds) > 1 else ""
     if len(tried := best.tried.dropna()) > 1:
         tell(f"On validation: {'; '.join(f'{t.model} {t.val:.1%} ({t.seconds:.1f} s)' for t in tried.itertuples())}.")

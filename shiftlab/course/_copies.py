@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from shiftlab._utils import ShiftlabError, notebook_folders, replacing
-from shiftlab._utils.folding import detached, fold
+from shiftlab._utils import ShiftlabError, replacing
 from shiftlab.course._solutions import MARKER, Leak, without_solutions
+from shiftlab.course.notebooks import detached, fold, notebook_folders
 
 
 def in_order(name: str) -> tuple[int, str]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch_geometric.data import Data
 from torch_geometric.utils import coalesce, remove_self_loops
 
@@ -84,24 +83,3 @@ def load(name: str, **options: Any) -> Data:
         data.metric, data.default_split, data.labels_per_class = entry.metric, entry.split, entry.labels_per_class
     data.name = name
     return data
-
-
-def describe_datasets() -> list[dict[str, Any]]:
-    """One row a graph. Nothing is downloaded."""
-    rows = []
-    for name, entry in BENCHMARKS.items():
-        cached = all((download.cache_folder() / row["file"]).exists() for row in download.manifest(name))
-        rows.append((name, "cached" if cached else "download", entry.metric, entry.about, entry.credit))
-    rows += [(name, "generated", "accuracy", about, "shiftlab") for name, (_, about) in GENERATORS.items()]
-    return [dict(zip(("name", "status", "metric", "about", "credit"), row, strict=True)) for row in rows]
-
-
-OWN = "your graph"
-
-
-def restore(path: str) -> Data:
-    """The graph that `shiftlab figures` stored for a chapter."""
-    if not Path(path).is_file():
-        raise ShiftlabError(f"{path}: there is no such file. Run 'shiftlab figures' on your graph again.")
-    content = torch.load(path, weights_only=True)
-    return Data(**content | {"x": content["x"].to_dense()})

@@ -1,7 +1,6 @@
-"""Readers for what is published: the benchmark graphs in their formats, and the two papers' scores."""
+"""The benchmark graphs, from the formats in which they are published."""
 
 import json
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -94,16 +93,3 @@ def polblogs(paths: list[Path]) -> Data:
     keep = np.flatnonzero(component == np.bincount(component).argmax())
     adjacency = adjacency[keep][:, keep]
     return Data(x=torch.from_numpy(adjacency.toarray()), y=whole.y[keep], edge_index=edge_list(adjacency))
-
-
-def published() -> pd.DataFrame:
-    """Published, not measured, scores in [0, 1]: columns paper, table, method, dataset, score and std."""
-    with files("shiftlab.data").joinpath("published.csv").open() as file:
-        table = pd.read_csv(file)
-    return table.assign(score=table["score"] / 100, std=table["std"] / 100)
-
-
-def printed_scores() -> pd.Series:
-    """The same scores by paper, table, method and dataset, with each method under the name that our tables give it."""
-    scores = published().set_index(["paper", "table", "method", "dataset"])["score"]
-    return scores.rename({"Sparse PCA": "PCA"})  # the paper's text and citation describe ordinary PCA

@@ -79,7 +79,7 @@ def for_search(data: Data, kind: Split | str | None, seeds: Sequence[int]) -> li
 
 def _dealt_again(data: Data, first: Split, seed: int) -> Split:
     """Each class keeps its number of training nodes, as nearly as its twins allow."""
-    y, twins = labels(data), _twins(data)
+    y, twins = labels(data), twin_heads(data)
     pool = torch.cat([first.train, first.val])
     heads = _shuffled(twins[pool].unique(), Generator().manual_seed(int(seed)))
     wanted = y[twins[first.train].unique()].bincount().tolist()
@@ -88,25 +88,11 @@ def _dealt_again(data: Data, first: Split, seed: int) -> Split:
     return Split(pool[trains], pool[~trains], first.test)
 
 
-def stored_test_nodes(data: Data, seed: int) -> Tensor:
-    """A mask of the test nodes that `data` stores, if it stores any."""
-    if "test" not in _stored_names(data):
-        return torch.zeros(data.num_nodes, dtype=torch.bool)
-    masks = _stored(data)["test"]
-    return masks[:, seed % masks.shape[1]]
-
-
 def default_kind(data: Data) -> str:
-    return getattr(data, "default_split", "given" if _stored_names(data) else "stratified")
+    return getattr(data, "default_split", "given" if stored_names(data) else "stratified")
 
 
-def describe(data: Data, kind: str | None, nodes: Split) -> str:
-    """One sentence on a split of this `kind`."""
-    train, val, test = (len(getattr(nodes, part)) for part in _PARTS)
-    return f"The {kind or default_kind(data)} split has {train:,} training, {val:,} validation and {test:,} test nodes."
-
-
-def _stored_names(data: Data) -> dict[str, str]:
+def stored_names(data: Data) -> dict[str, str]:
     """For each part that `data` stores, the attribute that holds it."""
     found: dict[str, str] = {}
     for part, spellings in _SPELLINGS.items():
@@ -117,10 +103,10 @@ def _stored_names(data: Data) -> dict[str, str]:
     return found
 
 
-def _stored(data: Data) -> dict[str, Tensor]:
+def stored(data: Data) -> dict[str, Tensor]:
     """The stored parts, each as a mask [nodes, splits]."""
     masks = {}
-    for part, name in _stored_names(data).items():
+    for part, name in stored_names(data).items():
         given = torch.as_tensor(data[name]).cpu()
         if name.endswith("_mask") or given.dtype == torch.bool:
             if given.dim() not in (1, 2) or len(given) != data.num_nodes:
@@ -136,10 +122,10 @@ def _stored(data: Data) -> dict[str, Tensor]:
 
 
 def _given(data: Data, rng: Generator) -> Split:
-    masks = {part: mask[:, rng.initial_seed() % mask.shape[1]] for part, mask in _stored(data).items()}
+    masks = {part: mask[:, rng.initial_seed() % mask.shape[1]] for part, mask in stored(data).items()}
     if len(masks) == len(_PARTS):
         return Split(**masks)
-    y, twins = labels(data), _twins(data)
+    y, twins = labels(data), twin_heads(data)
     free = ~torch.stack(list(masks.values())).any(dim=0) & (y >= 0)
     masks.setdefault("train", free)
     parts = {part: mask.nonzero().flatten() for part, mask in masks.items()}
@@ -174,13 +160,13 @@ def spare(train: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _public(data: Data, rng: Generator) -> Split:
-    count = max(mask.shape[1] for mask in _stored(data).values())
+    count = max(mask.shape[1] for mask in stored(data).values())
     if count > 1:
         raise ShiftlabError(f"This graph has no public split, but {count} stored ones. Use the given split.")
     return _given(data, rng)
 
 
-def _twins(data: Data) -> Tensor:
+def twin_heads(data: Data) -> Tensor:
     """For each labelled node, the first labelled one among its twins. A crowd of a tenth of the labels is no twins."""
     groups = twin_groups(feature_matrix(data.x), adjacency_matrix(data.edge_index, data.num_nodes))
     known = np.flatnonzero(labels(data).numpy() >= 0)
@@ -188,12 +174,6 @@ def _twins(data: Data) -> Tensor:
     heads = np.arange(len(groups))
     heads[known] = np.where(sizes[group] > max(len(known) / 10, 2), known, known[first[group]])
     return torch.from_numpy(heads)
-
-
-def has_twins(data: Data) -> bool:
-    """Whether some labelled nodes are twins, which the `stratified` split keeps together."""
-    heads = _twins(completed(data))
-    return not torch.equal(heads, torch.arange(len(heads)))
 
 
 def _shuffled(nodes: Tensor, rng: Generator | None) -> Tensor:
@@ -240,7 +220,7 @@ def _dense(data: Data, rng: Generator, *, label_rate: Rate = 0.6) -> Split:
 
 def _stratified(data: Data, rng: Generator) -> Split:
     """Validation and test get 40% of a class: at least one node each, but never all. A node brings its twins."""
-    twins, train, held = _twins(data), [], []
+    twins, train, held = twin_heads(data), [], []
     members = _members(data, rng)
     for nodes in members:
         heads = nodes[twins[nodes] == nodes]

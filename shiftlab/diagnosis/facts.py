@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from scipy.stats import entropy
 from torch_geometric.data import Data
 
+from shiftlab.baselines._hops import neighbourhoods
 from shiftlab.data.names import class_names
 from shiftlab.data.splits import Split
 from shiftlab.data.statistics import feature_types, majority_rate
@@ -90,7 +91,7 @@ def measure(data: Data, split: Split | str | None) -> Facts:
     ends, sums = pairs.sum(), pairs.sum(axis=1)
     by_class = {"name": class_names(data, prepared.class_values), "nodes": np.bincount(y[y >= 0]), "ends": sums}
     by_class |= {"within": pairs.diagonal() / sums.clip(min=1), "chance": sums / max(ends, 1)}
-    listed = class_pairs(prepared.graph.neighbourhoods(directed=True)["out_"], y)
+    listed = class_pairs(neighbourhoods(prepared.graph, directed=True)["out_"], y)
     by_features, by_neighbours, own = row_groups(x), row_groups(adjacency), np.arange(len(y))
     return Facts(
         nodes=len(y),

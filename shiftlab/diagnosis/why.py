@@ -131,8 +131,8 @@ class Report:
             if control.strength == "proof" and cause not in self.causes:
                 notes.append(f"Not confirmed: {cause}. {control.evidence} {self._effect(control)}")
         notes += [f"“{name}” could not run on this model ({error})." for name, error in search.skipped.items()]
-        if not search.is_complete:
-            notes.append("The budget of trainings ran out. Apply these cures, and ask again.")
+        if search.stopped:
+            notes.append(f"{search.stopped} Apply these cures, and ask again.")
         if patient.is_trained:
             given = patient.score(patient.answers(patient.copy()), patient.split.val)
             notes.append(

@@ -93,7 +93,7 @@ class Informed:
     centre_first: bool = False
     alternate: bool = True
 
-    plainest = ("strength", 0.0)
+    plainest = {"strength": 0.0}
 
     def attach(self, linear_layers: list[list[nn.Module]], task: Task) -> StepContext:
         if self.strength == 0:

@@ -53,7 +53,7 @@ class PairwiseESGNN(es_gnn.ESGNN):
     """
 
     additive = False
-    plainest = ("caution", 1.0)
+    plainest = {"caution": 1.0}
 
     def __init__(
         self,

@@ -94,16 +94,14 @@ class Shift:
         they hold for every step and for prediction, without alternation or scaling.
     layer: which linear map is shifted; (b) is layer = 2.
     alternate: take turns with the original space; (d) is False.
-    z_scaling: multiply the shifted gradient by z. False scales no gradient at all.
     original_scale, shifted_scale: multiply the gradient of every linear map by this in that space, in place of z.
-        They are the α and β of the authors' earlier script.
+        They are the α and β of the authors' earlier script. With `shifted_scale=1`, no gradient is scaled.
     """
 
     s: float = 0.1
     move: Literal["both", "features", "plane"] = "both"
     layer: Count = 1
     alternate: bool = True
-    z_scaling: bool = True
     original_scale: Positive | None = None
     shifted_scale: Positive | None = None
 
@@ -120,11 +118,11 @@ class Shift:
         @contextmanager
         def space(step: int) -> Iterator[None]:
             moved = step % 2 or not self.alternate
-            scale = self.z_scaling and (self.shifted_scale if moved else self.original_scale)
+            scale = self.shifted_scale if moved else self.original_scale
             with ExitStack() as shifts:
                 for layer in chain(*linear_layers):
                     if moved and layer in maps:
-                        shifts.enter_context(shifted(layer, self.s, scale or (z if self.z_scaling else 1.0)))
+                        shifts.enter_context(shifted(layer, self.s, scale or z))
                     elif scale:
                         shifts.enter_context(shifted(layer, 0.0, scale))
                 yield

@@ -165,26 +165,6 @@ class Graph:
         """Whether an edge is listed in one direction only."""
         return self.cached("one way", lambda: one_way_edges(self.arrows, self.adjacency) > 0)
 
-    def _arrow_weights(self) -> np.ndarray:
-        """`edge_weight` holds the mean of an edge's two directions, and `edge_listed` says how it divides."""
-        weights = listed_weights(self.source.edge_index, self.source.edge_weight)
-        if "edge_listed" not in self.source:
-            return weights
-        listed, (i, j) = self.source.edge_listed.cpu().numpy(), self.arrows.numpy()
-        weights, listed = weights[listed != 0], listed[listed != 0]
-        back = sp.csr_array((listed, (i, j)), self.adjacency.shape)[j, i]
-        return np.where(back == 0, weights, weights * 2 * listed / (listed + back))
-
-    def neighbourhoods(self, directed: bool, weighted: bool = False) -> dict[str, sp.csr_array]:
-        """A; or, if `directed`, one matrix whose row i holds the edges into i, and one for those out of it."""
-        A = (self.weighted if weighted else self).adjacency
-        if not directed:
-            return {"": A}
-        i, j = self.arrows.numpy()
-        values = self._arrow_weights() if weighted else np.ones(len(i), bool)
-        out = sp.csr_array((values[i != j], (i[i != j], j[i != j])), A.shape).astype(np.float32)
-        return {"in_": out.T.tocsr(), "out_": out}
-
     def focus(self, nodes: Tensor) -> Graph:
         """The same graph with `nodes`, which must be distinct, as its targets."""
         key = nodes.cpu().numpy().tobytes()

@@ -50,11 +50,6 @@ def as_tensor(x: Array) -> Tensor:
     return csr_tensor(starts, columns, torch.from_numpy(x.data), x.shape)
 
 
-def is_identity(x: Array) -> bool:
-    """Whether each node has only an indicator of its own, as in a graph without features."""
-    return bool(x.shape[0] == x.shape[1] == (x != 0).sum() == (x.diagonal() == 1).sum())
-
-
 def adjacency_matrix(edge_index: Tensor | None, num_nodes: int) -> sp.csr_array:
     """The symmetric 0/1 adjacency matrix: direction, repeats and self-loops are dropped."""
     if not isinstance(edge_index, Tensor) or edge_index.dim() != 2 or edge_index.shape[0] != 2:

@@ -1,15 +1,17 @@
 """A user's graph, stored in the form of a benchmark, so that a chapter's kernel can load it by its path."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
 from shiftlab._utils import ShiftlabError, replacing
 from shiftlab.data import splits
-from shiftlab.data.catalogue import OWN
 from shiftlab.data.names import scaling_of
 from shiftlab.nn.matrices import feature_matrix
 
+OWN = "your graph"
 MAX_CELLS = 200_000_000
 
 
@@ -28,3 +30,11 @@ def store(data: Data, kind: str | None, path: str) -> None:
         content[f"{part}_mask"] = torch.zeros(data.num_nodes, dtype=torch.bool).index_fill(0, nodes, True)
     with replacing(path) as scratch:
         torch.save(content | {"default_split": kind or data.default_split}, scratch)
+
+
+def restore(path: str) -> Data:
+    """The graph that `store` wrote."""
+    if not Path(path).is_file():
+        raise ShiftlabError(f"{path}: there is no such file. Run 'shiftlab figures' on your graph again.")
+    content = torch.load(path, weights_only=True)
+    return Data(**content | {"x": content["x"].to_dense()})

@@ -38,6 +38,8 @@ def _from_format_1(content: Content) -> Content:
 def _from_format_2(content: Content) -> Content:
     """Such a model was not calibrated, took weights as they came, and kept any labels that it read."""
     (prefix, name), options, state = _parts(content["name"]), dict(content["options"]), dict(content["state"])
+    if prefix in ("shift-", "flip-") and not options.pop("z_scaling", True):
+        options |= {"original_scale": None, "shifted_scale": 1.0}
     stored = None
     if content["own"]:
         name = f"my-{name}" if name in registry.BUILT_IN else name

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from shiftlab._utils import ShiftlabError, as_text, replacing
+from shiftlab.baselines._hops import neighbourhoods
 from shiftlab.data.names import class_names, node_ids
 from shiftlab.nn import Graph
 from shiftlab.nn.matrices import completed, known_labels
@@ -75,8 +76,8 @@ def _is_own_graph(run: Run, graph: Graph, order: np.ndarray) -> bool:
     if model.typical_weight is not None:
         graph, own = graph.in_unit(1.0), own.in_unit(1.0)
     weighted = model.weighted and model.typical_weight is not None and (own.source.edge_weight >= 0).all()
-    *_, edges = graph.neighbourhoods(model.directed, weighted).values()
-    *_, own_edges = own.neighbourhoods(model.directed, weighted).values()
+    *_, edges = neighbourhoods(graph, model.directed, weighted).values()
+    *_, own_edges = neighbourhoods(own, model.directed, weighted).values()
     pairs = (graph.features, own.features[order]), (edges, own_edges[order][:, order])
     return not any(given.shape != known.shape or (given != known).sum() for given, known in pairs)
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from shiftlab._utils import ShiftlabError
+from shiftlab.data import splits
 from shiftlab.data.names import class_names
-from shiftlab.data.splits import stored_test_nodes
 from shiftlab.nn import Graph
 from shiftlab.nn.matrices import known_labels
 
@@ -25,6 +25,13 @@ class Labels(NamedTuple):
     y: Tensor
 
 
+def _stored_test_nodes(data: Data, seed: int) -> Tensor:
+    if "test" not in splits.stored_names(data):
+        return torch.zeros(data.num_nodes, dtype=torch.bool)
+    masks = splits.stored(data)["test"]
+    return masks[:, seed % masks.shape[1]]
+
+
 def labels_in(data: Data, names: list[str], classes: list[int], seed: int) -> Labels:
     """The labels of `data` that are among the model's classes, by name if it has names. Test nodes keep theirs back."""
     if data.y is None:
@@ -36,7 +43,7 @@ def labels_in(data: Data, names: list[str], classes: list[int], seed: int) -> La
     else:
         column = {value: k for k, value in enumerate(classes)}
         y = torch.tensor([column.get(value, -1) for value in values])
-    nodes = ((y >= 0) & ~stored_test_nodes(data, seed)).nonzero().flatten()
+    nodes = ((y >= 0) & ~_stored_test_nodes(data, seed)).nonzero().flatten()
     return Labels(nodes, y[nodes])
 
 

@@ -21,11 +21,12 @@ from torch_geometric.data import Data
 
 from shiftlab import __version__, registry
 from shiftlab._utils import ShiftlabError, replacing
+from shiftlab.baselines._parts import is_identity
 from shiftlab.baselines.label_propagation import Remembering
 from shiftlab.data.names import class_names
 from shiftlab.methods.shift import Shift
 from shiftlab.nn import Graph, Scaling, Task
-from shiftlab.nn.matrices import completed, feature_matrix, is_identity
+from shiftlab.nn.matrices import completed, feature_matrix
 from shiftlab.own_graph import migrations, recognising
 from shiftlab.own_graph.recognising import Labels
 from shiftlab.own_graph.vocabulary import Vocabulary

@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 
 from shiftlab import registry
 from shiftlab._utils import Seed, ShiftlabError, require
+from shiftlab._utils.options import distribute, options_of
 from shiftlab.data.splits import Split
 from shiftlab.nn import Graph, Labelled, Model, Schedule, Task, balanced, move
 from shiftlab.nn.matrices import feature_matrix, labels
@@ -21,9 +22,11 @@ from shiftlab.own_model.adapters import AsGiven, Factory, called
 from shiftlab.own_model.copies import AnyModel, built, copied, redraw
 from shiftlab.own_model.repairs import Repair
 from shiftlab.own_model.tracing import Call, following, parts
-from shiftlab.training import Recipe, fit, prepare
+from shiftlab.training import Recipe, best_run, prepare
 from shiftlab.training.loop import Callback, descend
 from shiftlab.training.prepared import seeded
+
+_TRAINING = options_of(Schedule)
 
 
 class Trained(NamedTuple):
@@ -102,14 +105,11 @@ class Patient:
         return int(self.data.y.max()) + 1
 
     @cached_property
-    def builder_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.options.items() if name not in vars(Schedule())}
-
-    @cached_property
     def schedule(self) -> Schedule:
         if isinstance(self.model, str | nn.Module):
             return Recipe.of(self.model, self.options).schedule
-        return Recipe.of(nn.Module(), {k: v for k, v in self.options.items() if k not in self.builder_options}).schedule
+        training = {name: value for name, value in self.options.items() if name in _TRAINING}
+        return Schedule(**distribute(training, "your own model", Schedule)[0])
 
     @cached_property
     def task(self) -> Task:
@@ -129,7 +129,8 @@ class Patient:
                 if fresh and (run or self.is_trained):
                     redraw(module, self.is_trained)
             else:
-                module = copied(built(self.model, self.data.num_features, self.classes, self.builder_options))
+                options = {name: value for name, value in self.options.items() if name not in _TRAINING}
+                module = copied(built(self.model, self.data.num_features, self.classes, options))
         if not isinstance(self.model, str):
             for part in parts(module).values():
                 move(part.float(), self.device)
@@ -176,7 +177,8 @@ class Patient:
     def train(self, run: int = 0, callback: Callback | None = None) -> Trained:
         """Train a fresh copy with Adam and the cross-entropy. A built-in method keeps its own loss and stages."""
         if isinstance(self.model, str) and not self.repairs:
-            done = fit(self.model, self.data, self.split, self.seed + run, self.device, callback, **self.options)
+            recipe, prepared = Recipe.of(self.model, self.options), prepare(self.data, self.device)
+            done = best_run(recipe, prepared, self.split, self.seed + run, callback)
             return Trained(done.model, done.logits().to(self.device), done.epoch)
         model = AsGiven(self.copy(run, fresh=True), self.logits).to(self.device)
         with seeded(self.seed + run, self.device):

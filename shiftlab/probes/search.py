@@ -57,17 +57,19 @@ class Search:
         self.results: dict[Control, Result] = {}
         self.named: list[Control] = []
         self.skipped: dict[str, str] = {}
-        self.trainings, self.is_complete = 0, True
+        self.trainings, self.stopped = 0, ""
 
     def run(self) -> None:
         self._train(self.patient, _FEWEST_RUNS, "as it is")
         for slip in SLIPS:
-            for control in self._offered(slip):
-                if self._measure(control, _FEWEST_RUNS):
+            for control in self._offered(slip, self.patient):
+                if not any(self._offered(slip, control.treated)) and self._measure(control, _FEWEST_RUNS):
                     self.patient = control.treated
+                else:
+                    self.stopped = f"A copy could not be cured of {control.cause}, which may pass for other causes."
                 self.named.append(control)
         self._leak()
-        while confirmed := self._likeliest():
+        while not self.stopped and (confirmed := self._likeliest()):
             self.named.append(confirmed)
             self.patient = confirmed.treated
 
@@ -75,7 +77,7 @@ class Search:
         cured = {control.cause for control in self.named}
         if "vanishing-gradient" in cured:  # its control weakens each layer, and so shortens the reach
             cured.add("under-reaching")
-        offered = [control for offer in CONTROLS for control in self._offered(offer) if control.cause not in cured]
+        offered = [c for offer in CONTROLS for c in self._offered(offer, self.patient) if c.cause not in cured]
         offered.sort(key=lambda control: (control.strength == "hunch", PRECEDENCE.index(control.cause)))
         tried = [control for control in offered if self._measure(control, 1)]
         hopeful = [control for control in tried if self._gain(control) > _BARS[control.strength] + _WORTH_RUNS]
@@ -129,16 +131,16 @@ class Search:
     def _gain(self, control: Control) -> float:
         return self.results[control].gain.mean
 
-    def _offered(self, offer: Callable[[Patient], Iterator[Control]]) -> Iterator[Control]:
+    def _offered(self, offer: Callable[[Patient], Iterator[Control]], patient: Patient) -> Iterator[Control]:
         try:
-            yield from offer(self.patient)
+            yield from offer(patient)
         except Exception as error:  # a user's model may be bound to its own graph in any way
             self.skipped[offer.__name__.replace("_", " ")] = f"{type(error).__name__}: {error}"
 
     def _train(self, patient: Patient, runs: int, label: str) -> bool:
         """Up to this many runs, if the budget has room for them."""
         if self.trainings + runs - len(patient.runs) > TRAININGS:
-            self.is_complete = False
+            self.stopped = "The budget of trainings ran out."
             return False
         for run in range(len(patient.runs), runs):
             self.bar.set_description_str(label, refresh=False)

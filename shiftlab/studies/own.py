@@ -148,7 +148,7 @@ def _graph_hash(data: Data, prepared: Prepared) -> str:
     contents = data.to_dict()
     if data.edge_weight is not None or prepared.has_direction:
         contents["edges"] = "weighted or directed"
-    if splits.has_twins(data):
+    if len(splits.twin_heads(prepared.data).unique()) < prepared.graph.num_nodes:
         contents["twins"] = "in one part"
     return contents_hash(contents)
 

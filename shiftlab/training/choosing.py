@@ -9,7 +9,7 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -34,21 +34,10 @@ def standing(run: Run, margins: int = 0) -> float:
     return round(run.val * len(run.split.val) - margins * _MARGIN, 6)
 
 
-@dataclass(frozen=True)
-class OpenOption:
-    """An option that is "auto". Its `owner`, a model or a shift, names it in `plainest`, and has the `bolder` steps."""
-
-    owner: Any
-    name: str
-    plainest: Any
-
-    @classmethod
-    def of(cls, recipe: Recipe) -> Iterator["OpenOption"]:
-        shift_options = vars(recipe.shift) if recipe.shift else {}
-        for owner, options in ((recipe.model, recipe.model_options), (recipe.shift, shift_options)):
-            name, plainest = getattr(owner, "plainest", ("", None))
-            if options.get(name) == "auto":
-                yield cls(owner, name, plainest)
+def _undecided(recipe: Recipe) -> list[Any]:
+    """The model and the shift, if they have an option that is "auto". Each has a `plainest` form and `bolder` steps."""
+    owners = (recipe.model, recipe.model_options), (recipe.shift, vars(recipe.shift) if recipe.shift else {})
+    return [owner for owner, options in owners if "auto" in map(options.get, getattr(owner, "plainest", ()))]
 
 
 class Contest:
@@ -90,16 +79,16 @@ class Contest:
 
     def settle(self, contender: str, recipe: Recipe) -> Run:
         """The run of one contender that validation keeps."""
-        open_options = list(OpenOption.of(recipe))
-        shown = [option.name for option in open_options]
-        for option in open_options:
-            recipe = recipe.using({option.name: option.plainest})
+        owners, shown = _undecided(recipe), []
+        for owner in owners:
+            recipe = recipe.using(owner.plainest)
+            shown += owner.plainest
         leader = self._train(contender, recipe, shown)
         if _may_try_direction(recipe, self.prepared):
             leader = self._climb(contender, leader, [{"directed": True}], [*shown, "directed"])
             shown += ["directed"] if leader.options["directed"] else []
-        for option in open_options:
-            leader = self._climb(contender, leader, option.owner.bolder(leader.options, leader._outcome.task), shown)
+        for owner in owners:
+            leader = self._climb(contender, leader, owner.bolder(leader.options, leader._outcome.task), shown)
         return leader
 
     def settle_all(self, contenders: Contenders, progress: bool = False) -> Iterator[tuple[str, Run]]:
@@ -125,10 +114,6 @@ class Contest:
 def _may_try_direction(recipe: Recipe, prepared: Prepared) -> bool:
     by_name = not isinstance(recipe.model, nn.Module)
     return by_name and recipe.schedule.directed is None and takes(recipe.model, "directed") and prepared.has_direction
-
-
-def _leaves_a_choice(recipe: Recipe, prepared: Prepared) -> bool:
-    return any(OpenOption.of(recipe)) or _may_try_direction(recipe, prepared)
 
 
 def suited(name: str, options: dict[str, Any], auto: Recipe, prepared: Prepared) -> Recipe:
@@ -161,7 +146,7 @@ def best_run(
     progress: bool = False,
 ) -> Run:
     """The run that validation keeps; the earlier, if two are level. It is trained once more for a `callback`."""
-    if recipe.model is not Auto and not _leaves_a_choice(recipe, prepared):
+    if recipe.model is not Auto and not _undecided(recipe) and not _may_try_direction(recipe, prepared):
         return train(recipe, prepared, split, seed, callback, give_up)
     prepared.check(split, recipe.schedule.metric)
     contest = Contest(prepared, split, seed, give_up)

@@ -1,6 +1,6 @@
 """Many runs in this process: `tune` compares one model's settings, and `compare` several models."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -22,7 +22,7 @@ from shiftlab.training.fitting import fit
 from shiftlab.training.prepared import Prepared, prepare
 from shiftlab.training.recipe import Recipe
 from shiftlab.training.run import Run
-from shiftlab.training.search import SEEDS, Driver, Pruner, Step, Trial
+from shiftlab.training.search import SEEDS, Pruner, Trial, propose, ranked, rescorings
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +64,20 @@ def tune(
     drawn = splits_for(prepared, split, seeds, searched=True)
     scoring = {"metric": Recipe.of(model, options).schedule.metric or prepared.metric_for(*drawn)}
 
-    def run(step: Step) -> Trial:
-        recipe, pruner = Recipe.of(model, options | scoring | step.proposed), Pruner(step.earlier or ())
+    def run(proposed: dict[str, Any], offset: int, earlier: Sequence[Trial] = ()) -> Trial:
+        recipe, pruner = Recipe.of(model, options | scoring | proposed), Pruner(earlier)
         try:
-            val = best_run(recipe, prepared, drawn[step.offset], seeds[step.offset], give_up=pruner).val
+            val = best_run(recipe, prepared, drawn[offset], seeds[offset], give_up=pruner).val
         except Diverged:
-            return Trial(step.proposed, "diverged")
-        return Trial(step.proposed, pruner.status, val, pruner.curve)
+            return Trial(proposed, "diverged")
+        return Trial(proposed, pruner.status, val, pruner.curve)
 
-    driver = Driver(searched, seed=seed)
     history: list[Trial] = []
     for _ in tqdm(range(trials), desc=model, unit="trial", leave=False, disable=None if progress else True):
-        history.append(run(driver.next_trial(history)))
-    if not (means := driver.means(history, lambda step: run(step).val)):
+        history.append(run(propose(searched, history, seed), 0, history))
+    finals = rescorings(history).items()
+    means = ranked({k: [history[k].val, *(run(history[k].proposed, j).val for j in offsets)] for k, offsets in finals})
+    if not means:
         raise Diverged(f"Every trial of {model} diverged. Lower the range of lr, or rescale the features.")
     chosen, defaults = history[next(iter(means))], Recipe.of(model, options).options
     rows = [

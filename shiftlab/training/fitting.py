@@ -12,6 +12,7 @@ from shiftlab._utils import Seed, require
 from shiftlab.data.splits import Split
 from shiftlab.nn import device_of, move
 from shiftlab.nn.matrices import labels
+from shiftlab.own_model import reuse
 from shiftlab.own_model.adapters import UserModel
 from shiftlab.training import cautions
 from shiftlab.training.choosing import best_run
@@ -47,13 +48,15 @@ def fit(
     home = device_of(model) if isinstance(model, nn.Module) else prepared.data.x.device
     nodes = prepared.split(split, seed, getattr(recipe.model, "needs_validation", True))
     if isinstance(model, nn.Module):
-        cautions.refuse_seen_nodes(model, prepared, nodes)
+        if trained := reuse.trained_on(model):
+            prepared.check(nodes, "accuracy")
+            reuse.refuse_seen(trained, cautions.marks(prepared, torch.cat([nodes.val, nodes.test])))
         prepared = _numbered_for(recipe, prepared)
     cautions.numbering(prepared)
 
     run = best_run(recipe, prepared, nodes, seed, callback, progress=True)
     cautions.one_answer(run)
-    cautions.note_training(run)
+    reuse.note(run._outcome.model, run._outcome.initial, cautions.marks(prepared, nodes.train))
     if isinstance(model, nn.Module) and (scaling := run._outcome.model.rescaling):
         # Without this, the weights would load into a new module that does not rescale, and answer wrongly.
         model.register_buffer("features_rescaled_by_fit", torch.tensor(scaling.columns, device=device_of(model)))
@@ -85,6 +88,6 @@ def refit(run: Run) -> Run:
         recipe = replace(recipe, model=fresh.bare)
     known = (prepared.y >= 0) & (prepared.class_sizes(run.split) > 0)[prepared.y]
     again = train(recipe, prepared, AllLabels(known.nonzero().flatten(), run.split.val, torch.arange(0)), run.seed)
-    cautions.note_training(again)
+    reuse.note(again._outcome.model, again._outcome.initial, cautions.marks(prepared, again.split.train))
     move(again.model, device_of(run.model))
     return replace(run, _outcome=replace(outcome, model=again._outcome.model, task=again._outcome.task))

@@ -4,7 +4,7 @@ Every decision is a function of the runs before it. So a study can keep them in 
 take the same path after an interruption.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import fmean
@@ -111,33 +111,13 @@ def finalists(trials: Sequence[Trial]) -> list[int]:
     return sorted(firsts, key=lambda k: -standings[k])[: FINALISTS * (1 + any(trial.seed for trial in trials))]
 
 
-@dataclass(frozen=True)
-class Step:
-    """A run of trial `number`, on the search's seed plus `offset`. It is pruned against any `earlier` trials."""
-
-    number: int
-    proposed: dict[str, Any]
-    offset: int
-    earlier: Sequence[Trial] | None = None
+def rescorings(trials: Sequence[Trial]) -> dict[int, list[int]]:
+    """For each of the `finalists`, the seeds that it has still to be run with, counted from the search's own."""
+    best = finalists(trials)
+    return {k: [j for j in range(SEEDS) if j != trials[k].seed and len(best) > 1] for k in best}
 
 
-@dataclass(frozen=True)
-class Driver:
-    """A search over `space`. Trial 0 is the defaults, lagging trials are pruned, and finalists get all `SEEDS`."""
-
-    space: Space
-    seed: int = 0
-
-    def next_trial(self, trials: Sequence[Trial]) -> Step:
-        return Step(len(trials), propose(self.space, trials, self.seed), 0, list(trials))
-
-    def finals(self, trials: Sequence[Trial]) -> dict[int, list[Step]]:
-        """For each trial that may be chosen, the further runs that re-score it."""
-        best = finalists(trials)
-        offsets = range(SEEDS) if len(best) > 1 else ()
-        return {k: [Step(k, trials[k].proposed, j) for j in offsets if j != trials[k].seed] for k in best}
-
-    def means(self, trials: Sequence[Trial], score: Callable[[Step], float]) -> dict[int, float]:
-        """Each finalist's mean over its runs, the best first. One that diverged scores 0, so that luck cannot win."""
-        means = {k: round(fmean([trials[k].val, *map(score, steps)]), 9) for k, steps in self.finals(trials).items()}
-        return dict(sorted(means.items(), key=lambda entry: -entry[1]))
+def ranked(scores: dict[int, list[float]]) -> dict[int, float]:
+    """Each finalist's mean over its runs, the best first. A run that diverged scores 0, so that luck cannot win."""
+    means = {k: round(fmean(runs), 9) for k, runs in scores.items()}
+    return dict(sorted(means.items(), key=lambda entry: -entry[1]))

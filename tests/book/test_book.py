@@ -14,9 +14,9 @@ from freshness import changes
 from nbformat.v4 import new_code_cell, new_notebook
 from pypdf import PdfReader
 
-from shiftlab._utils.folding import blocks, tags
 from shiftlab.cli import main
 from shiftlab.cli.figures import FINGERPRINT, tidy
+from shiftlab.course.notebooks import blocks, tags
 
 ROOT = Path(__file__).parents[2]
 CHAPTERS = sorted(ROOT.glob("notebooks/*.ipynb"))

@@ -11,8 +11,8 @@ import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from shiftlab._utils.folding import detached
 from shiftlab.cli.figures import tidy
+from shiftlab.course.notebooks import detached
 
 ROOT = Path(__file__).parents[2]
 ADDRESSES = runpy.run_path(str(ROOT / "book/_tools/addresses.py"))

@@ -81,13 +81,13 @@ def test_t4_gets_exactly_no_gradient_until_it_is_shifted():
     [
         ("shift-gcn", {}),
         ("flip-gcn", {}),
-        ("flip-gcn", {"z_scaling": False}),
+        ("flip-gcn", {"shifted_scale": 1}),
         ("shift-gcn", {"move": "plane"}),
         ("shift-gcn", {"layer": 2}),
         ("shift-gcn", {"s": 1}),
         ("shift-gcn", {"alternate": False}),
         ("shift-gcn", {"move": "features"}),
-        ("shift-gcn", {"z_scaling": False}),
+        ("shift-gcn", {"shifted_scale": 1}),
         ("shift-gcn", {"s": -0.5, "original_scale": 0.1, "shifted_scale": 0.01}),
     ],
 )
@@ -117,10 +117,10 @@ def test_training_follows_a_literal_dense_loop(name, options):
         space = o["move"] == "both" and (step % 2 == 1 or not o["alternate"])
         optimizer.zero_grad()
         F.cross_entropy(logits(space)[split.train], data.y[split.train]).backward()
-        if scale := o["z_scaling"] and o["shifted_scale" if space else "original_scale"]:
+        if scale := o["shifted_scale" if space else "original_scale"]:
             for W in weights:
                 W.grad *= scale
-        elif space and o["z_scaling"]:
+        elif space:
             weights[o["layer"] - 1].grad *= (X[split.train] != 0).any(dim=0).float().mean()
         optimizer.step()
     assert o["s"] == {"flip-gcn": -1}.get(name, options.get("s", 0.1))

@@ -103,6 +103,12 @@ def test_the_dead_rows_are_those_beyond_the_models_reach(data, model, reach):
     assert beyond.any() and probes.dead_rows(model, data).table["dead"].tolist() == beyond.tolist()
 
 
+@pytest.mark.filterwarnings("error::shiftlab.ShiftlabWarning")
+def test_a_method_that_is_measured_at_the_start_is_not_said_to_have_learnt_nothing(data):
+    data = data.clone().update({"x": torch.ones_like(data.x)})
+    assert not probes.dead_rows("mlp", data).table["dead"].any()
+
+
 def test_batch_normalisation_carries_gradient_to_every_feature_that_occurs(data):
     assert probes.dead_rows(WithInputLayer, data).table["dead"].tolist() == (data.x.sum(dim=0) == 0).tolist()
 

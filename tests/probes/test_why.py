@@ -140,6 +140,16 @@ def test_a_slip_is_seen_and_its_cure_gives_the_sound_model(options, cause, easy)
         torch.testing.assert_close(found[0].treated.train().logits, sound.logits)
 
 
+@pytest.mark.parametrize(
+    ("end", "cause"),
+    [(lambda out, _: out.data, "untrained-layers"), (lambda out, _: out + torch.randn_like(out), "random-at-test")],
+)
+def test_a_slip_that_a_copy_cannot_be_cured_of_gets_no_figure_and_no_second_cause(end, cause, easy):
+    report = sl.why(partial(Ending, end=end), easy, epochs=10, progress=False)
+    assert report.causes == [cause] and report.findings[0].gain is None
+    assert "could not be cured" in repr(report) and "could not be measured" in report.html()
+
+
 def test_a_model_with_all_its_layers_in_a_list_is_examined(easy):
     net = Ending(90, 3, hold=list)
     del net.unused

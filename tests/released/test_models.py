@@ -50,6 +50,13 @@ def test_a_users_model_under_one_of_shiftlabs_names_is_not_taken_for_shiftlabs(o
         opened(FORMAT_2["files"]["own"] | {"format": format})
 
 
+def test_a_shift_that_was_saved_without_z_scaling_opens_with_the_same_setting(opened):
+    content = next(file for file in FORMAT_2["files"].values() if file["name"] == "gcn")
+    model = opened(content | {"name": "shift-gcn", "options": content["options"] | {"z_scaling": False}})
+    assert model.options["shifted_scale"] == 1
+    assert torch.equal(*(each.predict(Data(**FORMAT_2["graph"])) for each in (model, opened(content))))
+
+
 def test_stored_labels_are_not_put_on_other_nodes(opened):
     model, graph = opened(FORMAT_2["files"]["labels"]), FORMAT_2["graph"]
     relabelled = Data(**graph, y=(torch.arange(30) + 1) % 3)

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from export_tables import JOURNALS
 
-from shiftlab.data.readers import printed_scores
 from shiftlab.nn.settings import LogRange
 from shiftlab.registry import METHODS, PREFIXES, title
 from shiftlab.studies import judge, results, tables
@@ -16,6 +15,7 @@ from shiftlab.studies.definitions import catalogue, es_gnn, shift_gnn
 from shiftlab.studies.definitions.profiles import cell, tuned
 from shiftlab.studies.engine import runner, store, workers
 from shiftlab.studies.engine.grid import Cell, Setup
+from shiftlab.studies.tables import printed_scores
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_pairwise_keeps_every_edge_of_a_graph_of_opposites_and_cuts_a_noisy_one(
     [((10, 12, 90), 1, 2), ((10, 13, 15), 0.5, 3), ((10, 13, 16), 0, 3), ((10, None, 90), 1, 2)],
 )
 def test_each_step_must_gain_over_two_validation_nodes(monkeypatch, easy, scores, kept, trained):
-    split, left, descend = sl.split(easy), list(scores), loop._descend
+    split, left, descend = sl.split(easy), list(scores), loop.descend
 
     def scripted(*given):
         epoch, history, initial = descend(*given)
@@ -67,7 +67,7 @@ def test_each_step_must_gain_over_two_validation_nodes(monkeypatch, easy, scores
             raise Diverged("as scripted")
         return epoch, history.assign(val=right / len(split.val)), initial
 
-    monkeypatch.setattr(loop, "_descend", scripted)
+    monkeypatch.setattr(loop, "descend", scripted)
     run = sl.fit("es-gnn-pairwise", easy, split, epochs=1)
     assert (run.options["caution"], len(scores) - len(left)) == (kept, trained)
     assert len(run.tried) == trained - (None in scores)

@@ -37,7 +37,7 @@ def test_a_factory_may_pass_its_options_on(easy):
 def test_a_prefix_changes_the_gradient_of_the_maps_that_receive_x(easy, layer, prefix):
     sl.register("net", lambda features, classes: Net(features, classes, hidden=features, layer=layer))
     plain = sl.fit("net", easy, epochs=1, lr=1e-12)
-    options = {"z_scaling": False} if prefix == "shift" else {"strength": 100}
+    options = {"shifted_scale": 1} if prefix == "shift" else {"strength": 100}
     moved = sl.fit(f"{prefix}-net", easy, epochs=1, lr=1e-12, alternate=False, **options).model
     model, train = plain.model, plain.split.train
     maps = [model.first.lin_l, model.first.lin_r] if layer is SAGEConv else [model.first.lin]

@@ -7,10 +7,10 @@ from textwrap import wrap
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from shiftlab._utils.folding import fold
 from shiftlab.course._clinic import CLINIC, RECOVERY
 from shiftlab.course._copies import find_sources, student_copy
 from shiftlab.course._solutions import PLACEHOLDER
+from shiftlab.course.notebooks import fold
 
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

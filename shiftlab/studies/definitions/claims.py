@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from shiftlab import registry
-from shiftlab.data.readers import printed_scores
 from shiftlab.studies.definitions import es_gnn, shift_gnn
 from shiftlab.studies.definitions.verdicts import Claim, Side
+from shiftlab.studies.tables import printed_scores
 
 _REPORT = "30-replication-report"
 _SECTIONS = {

@@ -1,16 +1,17 @@
 """What a study is: cells, each a setup that is run once a seed, perhaps after tuning."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from shiftlab._utils.options import default_options
 from shiftlab.data.splits import KINDS
+from shiftlab.nn import Space
 from shiftlab.studies.engine import provenance
 from shiftlab.studies.engine.provenance import digest
-from shiftlab.training.search import Driver, Step, Trial, finalists, propose
+from shiftlab.training.search import Trial, finalists, propose, ranked, rescorings
 
 
 @dataclass(frozen=True)
@@ -129,8 +130,18 @@ class Job:
         return cls(digest(setup.identity, seed), setup, seed)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tuning(Driver):
+@dataclass(frozen=True)
+class Step:
+    """A run of trial `number`, on the seed `offset`. It is pruned against any `earlier` trials."""
+
+    number: int
+    proposed: dict[str, Any]
+    offset: int
+    earlier: Sequence[Trial] | None = None
+
+
+@dataclass(frozen=True)
+class Tuning:
     """A search over `space` on validation nodes.
 
     Trial 0 is the setup as it stands. The next ones are the `starts`: points of the space that are known to be useful.
@@ -138,6 +149,7 @@ class Tuning(Driver):
     as unordered, and runs every trial to its end, on all of those seeds.
     """
 
+    space: Space
     setup: Setup
     trials: int
     starts: tuple[dict[str, Any], ...] = ()
@@ -155,9 +167,13 @@ class Tuning(Driver):
         return Step(number, proposed, 0)
 
     def finals(self, trials: Sequence[Trial]) -> dict[int, list[Step]]:
-        if self.pruned:
-            return super().finals(trials)
-        return {best: [] for best in finalists(trials)[:1]}
+        """For each trial that may be chosen, the further runs that re-score it."""
+        if not self.pruned:
+            return {best: [] for best in finalists(trials)[:1]}
+        return {k: [Step(k, trials[k].proposed, j) for j in offsets] for k, offsets in rescorings(trials).items()}
+
+    def means(self, trials: Sequence[Trial], score: Callable[[Step], float]) -> dict[int, float]:
+        return ranked({k: [trials[k].val, *map(score, steps)] for k, steps in self.finals(trials).items()})
 
     @cached_property
     def keys(self) -> list[str]:

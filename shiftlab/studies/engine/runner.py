@@ -19,12 +19,12 @@ from tqdm import tqdm
 
 from shiftlab.studies import tables
 from shiftlab.studies.engine import store
-from shiftlab.studies.engine.grid import Cell, Job, Tuning
+from shiftlab.studies.engine.grid import Cell, Job, Step, Tuning
 from shiftlab.studies.engine.provenance import digest
 from shiftlab.studies.engine.store import Record
 from shiftlab.studies.engine.work import failure
 from shiftlab.studies.engine.workers import Workers
-from shiftlab.training.search import Step, Trial
+from shiftlab.training.search import Trial
 
 Records = Mapping[str, Record]
 

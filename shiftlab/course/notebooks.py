@@ -1,11 +1,12 @@
-"""What Colab and JupyterLab need in order to fold the cells that the site folds. The tags are the one source.
+"""The notebooks that are handed out: where they lie, and what Colab and JupyterLab need in order to fold their cells.
 
-Neither reads tags. Colab folds a code cell that has a title line and a form view, and both fold a run of cells under
-a collapsed heading. These functions work on a notebook's JSON, so that the base install needs no nbformat.
+The tags are the one source, and neither reads them. Colab folds a code cell that has a title line and a form view, and
+both fold a run of cells under a collapsed heading. These functions work on JSON, so the base install needs no nbformat.
 """
 
 import re
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 Cell = dict[str, Any]
@@ -14,6 +15,12 @@ _TITLES = {"install": "Install shiftlab", "hide-cell": "Set-up", "hide-input": "
 _TITLE_LINE = re.compile(r"\A# ?@title *(.*)\n?")
 _HEADING = "#### Solution"
 _RELATIVE_LINK = re.compile(r"\[([^\[\]\n]+)\]\(([\w./-]+)\.(?:md|ipynb|html)(?:#[^)\s]*)?\)")
+
+
+def notebook_folders() -> list[Path]:
+    """Where the book's notebooks may be: in the current folder, in the installed package, or in its checkout."""
+    package = Path(__file__).parents[1]
+    return [Path("notebooks"), package / "_notebooks", package.parent / "notebooks"]
 
 
 def _in_words(link: re.Match[str]) -> str:
