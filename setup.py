@@ -3,6 +3,7 @@
 import json
 import runpy
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from setuptools import setup
 from setuptools.command.build_py import build_py
@@ -11,7 +12,7 @@ from setuptools.command.sdist import sdist
 without_solutions = runpy.run_path("shiftlab/course/_solutions.py")["without_solutions"]
 
 
-def ship(source: Path, target: Path) -> None:
+def shipped(source: Path) -> str:
     """A chapter goes without its outputs, and an assignment as the students' copy."""
     notebook = json.loads(source.read_bytes())
     if source.parent.name == "assignments":
@@ -20,23 +21,30 @@ def ship(source: Path, target: Path) -> None:
         cell["source"] = "".join(cell["source"])
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)  # it may be a hard link to the source
-    target.write_text(json.dumps(notebook, ensure_ascii=False, separators=(",", ":")), encoding="utf-8")
+    return json.dumps(notebook, ensure_ascii=False, separators=(",", ":"))
+
+
+def ship_assignments(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in Path("notebooks/assignments").glob("*.ipynb"):
+        (folder / source.name).unlink(missing_ok=True)  # it may be a hard link to the source
+        (folder / source.name).write_text(shipped(source), encoding="utf-8")
 
 
 class WithNotebooks(build_py):
     def run(self) -> None:
         super().run()
-        for source in [*Path("notebooks").glob("*.ipynb"), *Path("notebooks/assignments").glob("*.ipynb")]:
-            ship(source, Path(self.build_lib, "shiftlab", "_notebooks", source.relative_to("notebooks")))
+        folder = Path(self.build_lib, "shiftlab", "_notebooks")
+        ship_assignments(folder / "assignments")
+        with ZipFile(folder / "chapters.zip", "w", ZIP_DEFLATED) as archive:
+            for source in sorted(Path("notebooks").glob("*.ipynb")):
+                archive.writestr(source.name, shipped(source))
 
 
 class WithoutSolutions(sdist):
     def make_release_tree(self, base_dir: str, files: list[str]) -> None:
         super().make_release_tree(base_dir, files)
-        for source in Path("notebooks/assignments").glob("*.ipynb"):
-            ship(source, Path(base_dir, source))
+        ship_assignments(Path(base_dir, "notebooks/assignments"))
 
 
 setup(cmdclass={"build_py": WithNotebooks, "sdist": WithoutSolutions})

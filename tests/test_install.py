@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -45,7 +46,7 @@ def test_train_and_figures_run_from_an_installed_copy(route, tmp_path):
     assert json.loads(run(site / "bin" / "shiftlab", *words.split(), **away))["mean"] > 0.6
     for file in (path for path in ROOT.glob("shiftlab/**/*.*") if "__pycache__" not in path.parts):
         assert (site / file.relative_to(ROOT)).is_file()
-    assert "an old output" not in (site / "shiftlab" / "_notebooks" / "01b-tiny.ipynb").read_text()
+    assert "an old output" not in zipfile.Path(site / "shiftlab/_notebooks/chapters.zip", "01b-tiny.ipynb").read_text()
     run(site / "bin" / "shiftlab", "figures", "tiny", **away)
     made = nbformat.read(tmp_path / "figures" / "01b-tiny" / "01b-tiny.ipynb", as_version=4)
     assert made.cells[-1].outputs[0].data["text/plain"] == "42"

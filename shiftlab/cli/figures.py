@@ -1,14 +1,16 @@
 """`shiftlab figures`: executing the book's chapters with papermill, and the form in which they are stored."""
 
+import atexit
 import logging
 import os
 import re
 import runpy
+import shutil
 import sys
 from argparse import Namespace
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from shiftlab._utils import GraphUnavailable, ShiftlabError, refuse_unknown, replacing
@@ -65,9 +67,18 @@ def printed_warnings(notebook: nbformat.NotebookNode) -> list[str]:
     return sorted(set(re.findall(r"\w*Warning: .*", stderr)))
 
 
+def _chapters_in(folder: Path) -> list[Path]:
+    """The package holds its chapters in an archive, which is unpacked for as long as this process lasts."""
+    if (archive := folder / "chapters.zip").exists():
+        folder = Path(mkdtemp(), "_notebooks")
+        atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+        shutil.unpack_archive(archive, folder)
+    return sorted(folder.glob("[0-9][0-9]*-*.ipynb"))
+
+
 def find_chapters(wanted: list[str]) -> list[Path]:
     """The chapters named by number, file or part of a name: those of the current checkout, or the package's own."""
-    chapters = next(filter(None, (sorted(folder.glob("[0-9][0-9]*-*.ipynb")) for folder in notebook_folders())), None)
+    chapters = next(filter(None, map(_chapters_in, notebook_folders())), None)
     if chapters is None:
         raise ShiftlabError("This copy of shiftlab has no chapters. Install it again with pip, or use a checkout.")
     chosen = []
