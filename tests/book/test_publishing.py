@@ -1,5 +1,6 @@
 """A small book, given an address and rendered with the real tools."""
 
+import json
 import runpy
 import shutil
 import subprocess
@@ -125,6 +126,14 @@ def test_links_follow_the_address_there_and_back(book):
     stamp(book, "", "main")
     assert sources(book)[0].endswith(LINKS)
     assert sources(book, "assignments/1-task") == [TASK]
+
+
+def test_the_reports_of_why_learn_the_address(book):
+    (book / "shiftlab/diagnosis").mkdir(parents=True)
+    words = Path(shutil.copy(ROOT / "shiftlab/diagnosis/book.json", book / "shiftlab/diagnosis"))
+    before = json.loads(words.read_bytes())
+    stamp(book, "https://github.com/someone/fork", "colab")
+    assert json.loads(words.read_bytes()) == before | {"site": "https://someone.github.io/fork"}
 
 
 def test_a_link_to_the_lab_follows_the_address_there_and_back():

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -142,7 +143,10 @@ def test_a_slip_is_seen_and_its_cure_gives_the_sound_model(options, cause, easy)
 
 @pytest.mark.parametrize(
     ("end", "cause"),
-    [(lambda out, _: out.data, "untrained-layers"), (lambda out, _: out + torch.randn_like(out), "random-at-test")],
+    [
+        (lambda out, _: torch.no_grad()(torch.clone)(out), "untrained-layers"),
+        (lambda out, _: out + torch.randn_like(out), "random-at-test"),
+    ],
 )
 def test_a_slip_that_a_copy_cannot_be_cured_of_gets_no_figure_and_no_second_cause(end, cause, easy):
     report = sl.why(partial(Ending, end=end), easy, epochs=10, progress=False)
@@ -213,6 +217,13 @@ def test_planting_repeats_and_leaves_the_twin_alone():
         torch.testing.assert_close(first.data.to_dict(), again.data.to_dict())
         assert first.planted.keys() == {cause} and twin.planted == {}
     torch.testing.assert_close(twin.data.to_dict(), before.data.to_dict())
+
+
+def test_the_manuals_python_runs(easy, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "book/manual/why.md").read_text(encoding="utf-8")
+    monkeypatch.setattr(sl, "load", lambda _: easy)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)).replace("epochs=100", "epochs=20"), {})
+    assert capsys.readouterr().out.endswith("['untrained-layers', 'feature-scale']\n")
 
 
 @pytest.fixture
