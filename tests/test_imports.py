@@ -10,7 +10,7 @@ import pytest
 
 PACKAGE = Path(__file__).parent.parent / "shiftlab"
 LAYERS = [
-    *("_utils", "nn", "data methods own_model", "baselines compiled", "registry", "training", "analysis", "studies"),
+    *("_utils", "nn", "data methods", "own_model", "baselines compiled", "registry", "training", "analysis", "studies"),
     *("plots own_graph", "diagrams notebook", "probes", "diagnosis course", "cli", "__main__"),
 ]
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer.split()}

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch_geometric.utils import coalesce
@@ -139,10 +140,12 @@ def reach(patient: Patient) -> int:
 
 
 def _averaged(patient: Patient, rounds: int) -> Tensor:
-    """The features after rounds of averaging over each node and its neighbours."""
-    x = patient.data.x
+    """The features after rounds of averaging over each node and those that send to it. One-way edges stay so."""
+    x, (sender, receiver) = patient.data.x, patient.data.edge_index.cpu().numpy()
+    links = sp.csr_array((np.ones(len(sender)), (receiver, sender)), (len(x), len(x))) + sp.eye_array(len(x))
+    mean = patient.task.graph.sparse(normalised(links, 1, 0))
     for _ in range(rounds):
-        x = patient.task.graph.R @ x
+        x = mean @ x
     return x
 
 

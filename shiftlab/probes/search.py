@@ -82,7 +82,7 @@ class Search:
         tried = [control for control in offered if self._measure(control, 1)]
         hopeful = [control for control in tried if self._gain(control) > _BARS[control.strength] + _WORTH_RUNS]
         while hopeful:
-            best = max(hopeful, key=self._gain)
+            best = max(hopeful, key=lambda c: (c.cause != "rare-class", self._gain(c)))  # its metric is another
             signed = (c for c in hopeful if c.strength != "hunch" and self._gain(c) > self._gain(best) / 2)
             control = next(signed, best)
             if self._confirm(control):

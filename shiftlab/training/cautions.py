@@ -1,29 +1,13 @@
 """What `fit` refuses, or says, when a score would mislead."""
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from shiftlab.data.names import class_names, node_ids
+from shiftlab.data.names import class_names
 from shiftlab.nn import Model
-from shiftlab.own_model import reuse
 from shiftlab.own_model.adapters import UserModel
 from shiftlab.training.prepared import Prepared
 from shiftlab.training.recipe import Recipe
 from shiftlab.training.run import Run
 
 _ENOUGH_NODES = 5
-
-
-def marks(prepared: Prepared, nodes: Tensor) -> reuse.Marks:
-    """What tells these nodes again, by their ids: the label, the degree and a checksum of the features."""
-    graph, at = prepared.graph, nodes.numpy()
-    ids = node_ids(prepared.data) if len(prepared.data.get("node_ids", ())) == graph.num_nodes else None
-    names = [ids[node] if ids else str(node) for node in at]
-    labels = torch.tensor(prepared.class_values)[prepared.y[nodes]].tolist()
-    degrees = np.diff(graph.adjacency.indptr)[at].tolist()
-    checksums = (graph.features[at] @ np.cos(np.arange(graph.features.shape[1]))).round(4).tolist()
-    return dict(zip(names, zip(labels, degrees, checksums, strict=True), strict=True))
 
 
 def numbering(prepared: Prepared) -> None:

@@ -48,15 +48,14 @@ def fit(
     home = device_of(model) if isinstance(model, nn.Module) else prepared.data.x.device
     nodes = prepared.split(split, seed, getattr(recipe.model, "needs_validation", True))
     if isinstance(model, nn.Module):
-        if trained := reuse.trained_on(model):
-            prepared.check(nodes, "accuracy")
-            reuse.refuse_seen(trained, cautions.marks(prepared, torch.cat([nodes.val, nodes.test])))
+        prepared.check(nodes, recipe.schedule.metric)
+        reuse.refuse_seen(model, prepared.data, prepared.graph, torch.cat([nodes.val, nodes.test]))
         prepared = _numbered_for(recipe, prepared)
     cautions.numbering(prepared)
 
     run = best_run(recipe, prepared, nodes, seed, callback, progress=True)
     cautions.one_answer(run)
-    reuse.note(run._outcome.model, run._outcome.initial, cautions.marks(prepared, nodes.train))
+    reuse.note(run._outcome.model, run._outcome.initial, prepared.data, prepared.graph, nodes.train)
     if isinstance(model, nn.Module) and (scaling := run._outcome.model.rescaling):
         # Without this, the weights would load into a new module that does not rescale, and answer wrongly.
         model.register_buffer("features_rescaled_by_fit", torch.tensor(scaling.columns, device=device_of(model)))
@@ -88,6 +87,6 @@ def refit(run: Run) -> Run:
         recipe = replace(recipe, model=fresh.bare)
     known = (prepared.y >= 0) & (prepared.class_sizes(run.split) > 0)[prepared.y]
     again = train(recipe, prepared, AllLabels(known.nonzero().flatten(), run.split.val, torch.arange(0)), run.seed)
-    reuse.note(again._outcome.model, again._outcome.initial, cautions.marks(prepared, again.split.train))
+    reuse.note(again._outcome.model, again._outcome.initial, prepared.data, prepared.graph, again.split.train)
     move(again.model, device_of(run.model))
     return replace(run, _outcome=replace(outcome, model=again._outcome.model, task=again._outcome.task))

@@ -66,6 +66,15 @@ def test_words_that_no_label_reaches_come_before_the_short_reach_that_they_resem
     assert report.controls.groupby("cause")["gain"].max()["under-reaching"] > 0.1
 
 
+def test_averaging_beforehand_does_not_mend_one_way_edges():
+    case = planted("one-way-edges", "low id to high", "blocks")
+    patient = Patient.of(case.build, case.data)
+    further = next(c for c in controls.edges_and_reach(patient) if c.cause == "under-reaching")
+    first = [each.data.x[:2].diff(dim=0)[0] for each in (patient, further.treated)]  # no edge leads to either node
+    assert not torch.isin(case.data.edge_index[1], torch.arange(2)).any()
+    assert F.cosine_similarity(*first, dim=0) == pytest.approx(1)
+
+
 def test_a_leak_is_the_score_that_the_duplicates_add():
     report = examined(planted("leak", "half copied", "blocks").with_design(hops=0), epochs=40)
     assert report.causes[0] == "leak"
