@@ -21,7 +21,7 @@ def _marks(data: Data, graph: Graph, nodes: Tensor) -> Marks:
     ids = node_ids(data) if len(data.get("node_ids", ())) == graph.num_nodes else None
     names = [ids[node] if ids else str(node) for node in at]
     degrees = np.diff(graph.adjacency.indptr)[at].tolist()
-    checksums = (graph.features[at] @ np.cos(np.arange(graph.features.shape[1]))).round(4).tolist()
+    checksums = (graph.features[at] * np.cos(np.arange(graph.features.shape[1]))).sum(axis=1).round(4).tolist()
     return dict(zip(names, zip(known_labels(data)[nodes].tolist(), degrees, checksums, strict=True), strict=True))
 
 

@@ -57,7 +57,7 @@ class Probe:
 def _examined(patient: Patient) -> tuple[nn.Module, str]:
     """A copy of a module as it is, or any other model after training, and the words that say which."""
     if isinstance(patient.model, nn.Module):
-        return patient.copy(), "with the weights that it was given"
+        return patient.copy(), "with its weights as they are"
     trained = patient.train()
     return trained.module, f"at epoch {trained.epoch} of one run"
 

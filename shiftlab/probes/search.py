@@ -63,7 +63,9 @@ class Search:
         self._train(self.patient, _FEWEST_RUNS, "as it is")
         for slip in SLIPS:
             for control in self._offered(slip, self.patient):
-                if not any(self._offered(slip, control.treated)) and self._measure(control, _FEWEST_RUNS):
+                if not any(self._offered(slip, control.treated)):
+                    self._confirm(control)  # only to measure the cure: a slip is named whatever it costs
+                if control in self.results:
                     self.patient = control.treated
                 else:
                     self.stopped = f"A copy could not be cured of {control.cause}, which may pass for other causes."

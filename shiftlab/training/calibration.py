@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from scipy.ndimage import convolve1d
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from shiftlab.nn import METRICS, RANKINGS, Task
 
+_THREADS = ThreadpoolController()
 _BIAS_SPREAD = 3.0  # of a normal prior, which keeps a class with few validation nodes from vanishing
 _DOUBT_COST = 20.0  # without it, a few dozen nodes often give every answer the same confidence
 
@@ -72,7 +74,9 @@ def _least_cross_entropy(logits: Tensor, y: Tensor, with_bias: bool) -> tuple[fl
         return loss.item(), torch.autograd.grad(loss, theta)[0].numpy()
 
     least_doubt = np.log(1 / (nodes + 2))
+    start = [0, least_doubt / 2, *[0] * classes]
     bounds = [(-5, 3), (least_doubt, np.log(0.5)), *[(None, None) if with_bias else (0, 0)] * classes]
-    best = minimize(loss_and_gradient, [0, least_doubt / 2, *[0] * classes], jac=True, bounds=bounds, tol=1e-6).x
+    with _THREADS.limit(limits=1, user_api="blas"):  # once woken, its threads spin, and slow down the next run
+        best = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-6).x
     scale, doubt = float(np.exp(best[0]) / size), float(np.exp(best[1]))
     return scale, doubt, (best[2:] - scale * typical.numpy()).tolist() if with_bias else None
