@@ -52,7 +52,10 @@ def built(builder: Callable[..., Any], features: int, classes: int, options: dic
 
 
 def copied(module: nn.Module) -> nn.Module:
-    """A deep copy, without the graph that a PyG layer may have cached."""
+    """A deep copy, without the graph that a PyG layer may have cached, and without `torch.compile`."""
+    if isinstance(module, torch.jit.ScriptModule):
+        raise ShiftlabError("A TorchScript module hides its layers. Pass the model as it was before torch.jit.")
+    module = getattr(module, "_orig_mod", module)
     attributes = [value for part in parts(module).values() for value in vars(part).values()]
     computed = {id(v): v.detach().clone() for v in attributes if isinstance(v, Tensor) and not v.is_leaf}
     twin = copy.deepcopy(module, computed)  # torch refuses to copy a state that was kept from a training pass

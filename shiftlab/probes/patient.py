@@ -21,6 +21,7 @@ from shiftlab.nn.matrices import feature_matrix, labels
 from shiftlab.own_model.adapters import AsGiven, Factory, called
 from shiftlab.own_model.copies import AnyModel, built, copied, redraw
 from shiftlab.own_model.repairs import Repair
+from shiftlab.own_model.shortcuts import shortcuts
 from shiftlab.own_model.tracing import Call, following, parts
 from shiftlab.training import Recipe, best_run, prepare
 from shiftlab.training.loop import Callback, descend
@@ -45,7 +46,9 @@ class Patient:
     model: AnyModel
     data: Data
     split: Split
+    classes: int
     seed: int
+    device: torch.device
     options: dict[str, Any]
     is_trained: bool = False
     repairs: tuple[Repair, ...] = ()
@@ -72,7 +75,8 @@ class Patient:
         data = copy(prepared.data)
         data.y = prepared.y if isinstance(model, str) else labels(data)
         data.x, data.edge_index = data.x.detach().to_dense().float(), data.edge_index.long()
-        patient = cls(model, data.to(prepared.graph.device), prepared.split(split, seed), seed, options)
+        device, classes = prepared.graph.device, int(data.y.max()) + 1
+        patient = cls(model, data.to(device), prepared.split(split, seed), classes, seed, device, options)
         prepared.check(patient.split, patient.schedule.metric)
         if isinstance(model, nn.Module):  # training leaves gradients, or at least a loss well below that of guessing
             is_low = patient.loss(patient.answers(patient.copy())) < 0.8 * math.log(patient.classes)
@@ -95,14 +99,6 @@ class Patient:
 
     def repaired(self, repair: Repair) -> Self:
         return replace(self, repairs=(*self.repairs, repair))
-
-    @property
-    def device(self) -> torch.device:
-        return self.data.x.device
-
-    @property
-    def classes(self) -> int:
-        return int(self.data.y.max()) + 1
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -146,7 +142,8 @@ class Patient:
             data.x = F.normalize(data.x, p=1)
         if self.schedule.weighted is False:
             data.edge_weight = data.edge_attr = None
-        return called(module, data, self.classes)
+        with shortcuts(module, data.x):
+            return called(module, data, self.classes)
 
     def answers(self, module: nn.Module, run: int = 0) -> Tensor:
         """The logits as they are scored: after `eval()`."""
@@ -194,8 +191,9 @@ class Patient:
         for part in parts(module).values():
             part.training = as_in_training and hasattr(part, "running_mean")
         with seeded(self.seed, self.device), following(module) as calls:
-            if (loss := self.loss(self.logits(module))).requires_grad:
-                loss.backward()
+            loss = self.loss(self.logits(module))
+        if loss.requires_grad:
+            loss.backward()
         return calls
 
     def layers(self, module: nn.Module, as_in_training: bool = False) -> list[Call]:

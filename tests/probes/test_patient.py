@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import shiftlab as sl
 from shiftlab.probes.patient import Patient
@@ -58,6 +59,18 @@ def test_names_and_pygs_classes_learn(easy, model, options, depth):
     trained = patient.train()
     assert patient.score(trained.logits, patient.split.val) > 0.8 and len(patient.layers(trained.module)) == 2
     assert len(patient.layers(patient.with_options(**{depth: 3}).copy())) == 3
+
+
+def test_compiled_and_checkpointed_models_show_their_layers_and_a_scripted_one_is_refused(easy):
+    class Checkpointed(Backwards):
+        def forward(self, data):
+            return checkpoint(super().forward, data, use_reentrant=False)
+
+    for net in (torch.compile(Backwards(90, 3), backend="eager"), Checkpointed(90, 3)):
+        patient = Patient.of(net, easy)
+        assert [layer.name for layer in patient.layers(patient.copy())] == ["first", "hidden.0", "out"]
+    with pytest.raises(sl.ShiftlabError, match="TorchScript"):
+        Patient.of(torch.jit.script(nn.Linear(90, 3)), easy)
 
 
 def test_a_run_that_diverges_keeps_its_best_epoch(easy):
