@@ -80,8 +80,8 @@ class Report:
         self.causes = [control.cause for control in search.named]
         self.findings = [self._finding(control) for control in search.named]
         rows = [
-            (self._label(control), control.cause, gain.mean, gain.low, gain.high, gain.runs)
-            for control, (gain, _, _) in search.results.items()
+            (label, control.cause, gain.mean, gain.low, gain.high, gain.runs)
+            for control, (label, gain, _) in search.results.items()
         ]
         self.controls = pd.DataFrame(rows, columns=["control", "cause", "gain", "low", "high", "runs"])
         self.val, self.trainings = patient.mean_score(patient.split.val), search.trainings
@@ -92,16 +92,12 @@ class Report:
         effect = self._effect(control)
         return Finding(control.cause, words["headline"], control.evidence, effect, cure, words["chapter"], gain)
 
-    def _label(self, control: Control) -> str:
-        earlier = self._search.results[control].earlier
-        return control.name + (f" (with {' and '.join(earlier)} cured)" if earlier else "")
-
     def _effect(self, control: Control) -> str:
         if control not in self._search.results:
             return "What its cure is worth could not be measured."
-        gain, before, _ = self._search.results[control]
+        label, gain, before = self._search.results[control]
         return (
-            f"The control “{self._label(control)}” takes the validation {control.treated.task.metric} from "
+            f"The control “{label}” takes the validation {control.treated.task.metric} from "
             f"{before:.1%} to {before + gain.mean:.1%}: {in_points(gain, '+')} points"
             f"{'' if gain.sign else ', which is not significant'}."
         )

@@ -15,7 +15,7 @@ from torch_geometric.utils import coalesce
 from shiftlab._utils import ShiftlabError
 from shiftlab.data.names import class_names
 from shiftlab.data.statistics import homophily
-from shiftlab.data.twins import row_groups
+from shiftlab.data.twins import row_groups, twin_groups
 from shiftlab.methods.informed import feature_directions
 from shiftlab.nn import normalised
 from shiftlab.own_model import repairs
@@ -38,6 +38,7 @@ class Control:
     treated: Patient
     evidence: str
     strength: Strength = "proof"
+    nodes: Tensor | None = None  # those that are scored, if not all the validation nodes
 
 
 def _differ(a: Tensor, b: Tensor) -> bool:
@@ -79,6 +80,18 @@ def squashed_output(patient: Patient) -> Iterator[Control]:
     if squash := ending.undone(logits)[1]:
         evidence = f"The forward pass ends in a {squash}, and the cross-entropy then applies a softmax of its own."
         yield Control("squashed-output", f"no {squash} at the end", patient.repaired(repairs.unsquash), evidence)
+
+
+def leak(patient: Patient) -> Iterator[Control]:
+    """Score the same runs without the validation nodes that have a duplicate in training."""
+    graph, train, val = patient.task.graph, patient.split.train, patient.split.val
+    few_kinds = 10 * len(set(row_groups(graph.features))) < graph.num_nodes  # such as degrees: no duplicates
+    features = np.ones((graph.num_nodes, 1)) if few_kinds else graph.features
+    groups = torch.from_numpy(twin_groups(features, graph.adjacency))
+    copied = torch.isin(groups[val], groups[train])
+    if 0.02 * len(val) < copied.sum() < len(val) - 10:
+        evidence = f"{copied.sum():,} of {len(val):,} validation nodes have a duplicate among the training nodes."
+        yield Control("leak", "score without the duplicates", patient, evidence, "sign", nodes=val[~copied])
 
 
 def feature_scale(patient: Patient) -> Iterator[Control]:
@@ -169,26 +182,35 @@ def _known_homophily(patient: Patient) -> tuple[float, str]:
     return np.nan if chance >= 0.9 else adjusted, words
 
 
-def edges_and_reach(patient: Patient) -> Iterator[Control]:
-    """Give the model fewer rounds of averaging, none, and more.
+def _alone(patient: Patient) -> Patient:
+    """Each node is its own only neighbour, so that a mean is still defined."""
+    return patient.with_edges(torch.arange(patient.data.num_nodes, device=patient.device).repeat(2, 1))
 
-    Taking the edges away mends both too much averaging and misleading edges. Two rounds mend only the first.
-    """
-    if not patient.task.graph.adjacency.nnz:
-        return
-    hops, (agreement, joins) = reach(patient), _known_homophily(patient)
-    sees = f"The model sees {hops} hop{'s' * (hops != 1)}{' or more' * (hops == FAR)}."
-    loops = torch.arange(patient.data.num_nodes, device=patient.device).repeat(2, 1)  # so that a mean is still defined
-    if hops > 3:
-        treated = _with_features(patient, _averaged(patient, 2)).with_edges(loops)
-        yield Control("over-smoothing", "two rounds in place of the model's own", treated, f"{sees} {joins}", "sign")
-    if hops > 0 and not agreement > 0.5:
+
+def over_smoothing(patient: Patient) -> Iterator[Control]:
+    """If the model averages many times, give it two rounds instead. That does not mend misleading edges."""
+    if patient.task.graph.adjacency.nnz and (hops := reach(patient)) > 3:
+        treated = _alone(_with_features(patient, _averaged(patient, 2)))
+        evidence = f"The model sees {hops} hops{' or more' * (hops == FAR)}."
+        yield Control("over-smoothing", "two rounds in place of the model's own", treated, evidence, "sign")
+
+
+def misleading_edges(patient: Patient) -> Iterator[Control]:
+    """Unless most edges stay within a class, take them away."""
+    agreement, evidence = _known_homophily(patient)
+    if patient.task.graph.adjacency.nnz and reach(patient) and not agreement > 0.5:
         strength: Strength = "proof" if abs(agreement) < 0.2 else "sign" if agreement < 0.3 else "hunch"
-        yield Control("misleading-edges", "no edges", patient.with_edges(loops), joins, strength)
-    for rounds in (2, 8) if hops < FAR else ():
-        name = f"average the features {rounds} times beforehand"
-        treated = _with_features(patient, _averaged(patient, rounds))
-        yield Control("under-reaching", name, treated, sees, "sign" if hops < 2 else "hunch")
+        yield Control("misleading-edges", "no edges", _alone(patient), evidence, strength)
+
+
+def under_reaching(patient: Patient) -> Iterator[Control]:
+    """Bring distant evidence within reach, by averaging the features before the model sees them."""
+    if patient.task.graph.adjacency.nnz and (hops := reach(patient)) < FAR:
+        evidence = f"The model sees {hops} hop{'s' * (hops != 1)}."
+        for rounds in (2, 8):
+            name = f"average the features {rounds} times beforehand"
+            treated = _with_features(patient, _averaged(patient, rounds))
+            yield Control("under-reaching", name, treated, evidence, "sign" if hops < 2 else "hunch")
 
 
 def vanishing_gradient(patient: Patient) -> Iterator[Control]:
@@ -272,7 +294,8 @@ def unseen_features(patient: Patient) -> Iterator[Control]:
 
 
 SLIPS = (untrained_layers, random_at_test, squashed_output)
-CONTROLS = (
-    *(feature_scale, learning_rate, weight_decay, edges_and_reach, vanishing_gradient),
-    *(one_way_edges, expressive_power, rare_class, unseen_features),
+# A cause comes before those that it can pass for: tiny features look like too much weight decay.
+SUSPECTS = (
+    *(feature_scale, learning_rate, weight_decay, over_smoothing, vanishing_gradient, one_way_edges),
+    *(expressive_power, unseen_features, misleading_edges, under_reaching, rare_class),
 )

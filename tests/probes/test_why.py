@@ -61,15 +61,22 @@ def test_a_planted_cause_comes_first(cause, form, graph):
 
 def test_words_that_no_label_reaches_come_before_the_short_reach_that_they_resemble():
     data = sl.load("synthetic-words", nodes=400, classes=3, vocabulary=900, words_per_node=6, topicality=0.6)
-    report = sl.why("mlp", data, sl.split(data, "per-class", per_class=5), epochs=20, progress=False)
-    assert report.causes == ["unseen-features"]
-    assert report.controls.groupby("cause")["gain"].max()["under-reaching"] > 0.1
+    patient = Patient.of("mlp", data, split := sl.split(data, "per-class", per_class=5), epochs=20)
+    further = next(controls.under_reaching(patient)).treated
+    before, after = (each.score(each.train().logits, split.val) for each in (patient, further))
+    assert after - before > 0.1
+    assert sl.why("mlp", data, split, epochs=20, progress=False).causes == ["unseen-features"]
+
+
+def test_no_hunch_is_trained_before_a_clear_cause_is_cured():
+    first, *later = examined(planted("learning-rate", "0.00001", "blocks")).controls["control"]
+    assert first == "lr=0.01" and later and all("with learning-rate cured" in label for label in later)
 
 
 def test_averaging_beforehand_does_not_mend_one_way_edges():
     case = planted("one-way-edges", "low id to high", "blocks")
     patient = Patient.of(case.build, case.data)
-    further = next(c for c in controls.edges_and_reach(patient) if c.cause == "under-reaching")
+    further = next(controls.under_reaching(patient))
     first = [each.data.x[:2].diff(dim=0)[0] for each in (patient, further.treated)]  # no edge leads to either node
     assert not torch.isin(case.data.edge_index[1], torch.arange(2)).any()
     assert F.cosine_similarity(*first, dim=0) == pytest.approx(1)
