@@ -17,7 +17,7 @@ from shiftlab.studies.planted import FAULTS, TABLE, Case, healthy, plant, suited
 from shiftlab.studies.planted.graphs import GRAPHS
 from shiftlab.studies.planted.network import LAYERS
 
-FIRST_SEED, ROUNDS, HEALTHY_A_ROUND = 400_000, 10, 5  # the method was developed on lower seeds
+FIRST_SEED, ROUNDS, HEALTHY_A_ROUND = 500_000, 10, 5  # the method was developed on lower seeds
 LEAST_HARM = {"leak": 0.05, "rare-class": 0.25}  # for the others, 0.1
 SLIPS = ("random-at-test", "untrained-layers", "squashed-output")  # faults even where they cost nothing
 

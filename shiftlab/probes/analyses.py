@@ -49,8 +49,7 @@ class Probe:
     runs: pd.DataFrame | None = field(default=None, repr=False)
 
     def _repr_png_(self) -> bytes:
-        file = io.BytesIO()
-        self.figure.savefig(file, format="png", dpi=110)
+        self.figure.savefig(file := io.BytesIO(), format="png", dpi=110)
         return file.getvalue()
 
 
@@ -244,8 +243,7 @@ def _profile(patient: Patient, module: nn.Module) -> pd.DataFrame:
 
 def _deepened(patient: Patient, depths: Sequence[int], seeds: int) -> pd.DataFrame | None:
     """Runs of the model and of its two controls at each depth, if it is built with an option for its layers."""
-    model = patient.model
-    if isinstance(model, nn.Module) or not len(depths):
+    if isinstance(model := patient.model, nn.Module) or not len(depths):
         return None
     known = [*patient.options, *(Recipe.of(model, {}).options if isinstance(model, str) else arguments(model))]
     if not (option := next((name for name in _DEPTHS if name in known), None)):

@@ -188,11 +188,12 @@ def _alone(patient: Patient) -> Patient:
 
 
 def over_smoothing(patient: Patient) -> Iterator[Control]:
-    """If the model averages many times, give it two rounds instead. That does not mend misleading edges."""
+    """If the model averages many times, give it two rounds instead. If no edges do better still, they are the cause."""
     if patient.task.graph.adjacency.nnz and (hops := reach(patient)) > 3:
         treated = _alone(_with_features(patient, _averaged(patient, 2)))
-        evidence = f"The model sees {hops} hops{' or more' * (hops == FAR)}."
+        evidence = f"The model sees {hops} hops{' or more' * (hops == FAR)}. {_known_homophily(patient)[1]}"
         yield Control("over-smoothing", "two rounds in place of the model's own", treated, evidence, "sign")
+        yield from misleading_edges(patient)
 
 
 def misleading_edges(patient: Patient) -> Iterator[Control]:

@@ -84,6 +84,7 @@ class Search:
         for hunches, offer in product((False, True), offers):
             due = [c for c in offer if (c.strength == "hunch") == hunches and c.cause not in settled]
             if tried := [control for control in due if self._measure(control, 1)]:
+                settled |= {control.cause for control in tried}
                 best = max(tried, key=self._gain)
                 is_hopeful = self._gain(best) > _BARS[best.strength] + _WORTH_RUNS
                 if (is_hopeful and self._confirm(best)) or (best.strength == "proof" and self._stands(best)):

@@ -68,6 +68,13 @@ def test_words_that_no_label_reaches_come_before_the_short_reach_that_they_resem
     assert sl.why("mlp", data, split, epochs=20, progress=False).causes == ["unseen-features"]
 
 
+def test_a_deep_model_on_misleading_edges_is_not_called_over_smoothed():
+    case = planted("misleading-edges", "misread ids", "words")
+    report = sl.why("sgc", case.data, layers=32, epochs=40, lr=0.1, progress=False)
+    gains = report.controls.groupby("cause")["gain"].first()
+    assert report.causes == ["misleading-edges"] and gains["misleading-edges"] > gains["over-smoothing"] > 0.04
+
+
 def test_no_hunch_is_trained_before_a_clear_cause_is_cured():
     first, *later = examined(planted("learning-rate", "0.00001", "blocks")).controls["control"]
     assert first == "lr=0.01" and later and all("with learning-rate cured" in label for label in later)
