@@ -3,10 +3,11 @@
 import time
 from functools import partial
 
+import shiftlab as sl
+
+# isort: split
 from torch import Tensor, nn
 from torch_geometric.nn import GAT, GCN, GIN, GraphSAGE
-
-import shiftlab as sl
 
 FAULTS: list[dict[str, float]] = [{}, {"lr": 1e-5}]
 
